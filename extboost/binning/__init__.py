@@ -1,0 +1,1 @@
+"""From values to small integer codes: quantile sketches, category dictionaries and cuts."""

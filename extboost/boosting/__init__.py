@@ -1,0 +1,1 @@
+"""The boosting loop, and the scan that feeds it within the budget."""

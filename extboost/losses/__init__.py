@@ -1,0 +1,1 @@
+"""Objectives and metrics, computed a block at a time."""

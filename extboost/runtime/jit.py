@@ -1,0 +1,26 @@
+"""The one place that says how kernels are compiled.
+
+Numba's cache notices edits only to a kernel's own file, so a kernel's helpers and constants live beside it.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, without the GIL, and cache the machine code if there is anywhere to write it."""
+    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    with suppress(RuntimeError):  # neither the package nor the user's cache folder is writable
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def helper(function: Function) -> Function:
+    """A piece of a kernel, inlined into it. It cannot be called from Python, which makes it quicker to compile."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return cast(Function, numba.njit(function, error_model="numpy", **options))

@@ -1,0 +1,1 @@
+"""The reader layer: files, tables and iterators in, typed batches out."""

@@ -1,0 +1,1 @@
+"""The sharded, checksummed block store and its prefetching stream."""

@@ -1,0 +1,33 @@
+"""Where each feature's codes sit in a block: the form that the training kernels consume as it is.
+
+A block holds 32-bit *words*, one of each per row, stored word by word. A word is cut into *lanes* of 8, 16 or
+32 bits, lowest first. Features with few codes share an 8-bit lane as the digits of a mixed-radix number:
+
+    code = (word >> shift & lane_mask) // divisor % code_count
+
+Features that nearly always have one code are in the block's sparse page instead, also of 32-bit words:
+
+    m | m feature numbers, ascending | m running ends of their entries | entries: code << 16 | row, by row
+
+It lists only the entries that differ from `usual_code`, and only the features that have any.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+MOST_BLOCK_ROWS = 2**16  # a row within a block fits 16 bits
+SPARSE = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    word: np.ndarray  # (features,) int32, or SPARSE
+    shift: np.ndarray  # (features,) int32
+    divisor: np.ndarray  # (features,) int32
+    usual_code: np.ndarray  # (features,) int32; meaningful for sparse features
+    lane_bits: np.ndarray  # (words,) int32: 8, 16 or 32. Unused lanes are the highest, and hold 0
+
+    @property
+    def words(self) -> int:
+        return len(self.lane_bits)

@@ -1,0 +1,1 @@
+"""Growing trees from histograms: row partitions, histogram kernels and split search."""

@@ -1,0 +1,12 @@
+from pathlib import Path
+
+import pytest
+
+PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    if not PUBLIC_DATA.is_dir():
+        pytest.skip("the public data sets are not beside this checkout")
+    return PUBLIC_DATA
