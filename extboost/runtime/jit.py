@@ -10,11 +10,12 @@ from typing import Any, TypeVar, cast
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_SHARED: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first call, without the GIL, and cache the machine code if there is anywhere to write it."""
-    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    compiled = numba.njit(function, nogil=True, **_SHARED)
     with suppress(RuntimeError):  # neither the package nor the user's cache folder is writable
         compiled.enable_caching()
     return cast(Function, compiled)
@@ -22,5 +23,4 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """A piece of a kernel, inlined into it. It cannot be called from Python, which makes it quicker to compile."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(Function, numba.njit(function, error_model="numpy", **options))
+    return cast(Function, numba.njit(function, forceinline=True, **_SHARED | {"no_cpython_wrapper": True}))
