@@ -11,6 +11,7 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _SHARED: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_INTERNAL: dict[str, Any] = {**_SHARED, "no_cpython_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -23,4 +24,4 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """A piece of a kernel, inlined into it. It cannot be called from Python, which makes it quicker to compile."""
-    return cast(Function, numba.njit(function, forceinline=True, **_SHARED | {"no_cpython_wrapper": True}))
+    return cast(Function, numba.njit(function, forceinline=True, **_INTERNAL))
