@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
+from extboost.errors import UsageError
 from extboost.options.base import Options
 from extboost.options.reading import Reading
 from extboost.options.resources import Resources
+
+MOST_BINS = 65_535  # a code fits 16 bits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,13 +32,36 @@ class Roles(Options):
     drop: Sequence[str] = ()
     """Leave these columns out."""
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.features and self.drop:
+            raise UsageError("--features and --drop both choose the columns. Give only one of them.")
+
 
 @dataclass(frozen=True, kw_only=True)
 class StoreOptions(Roles, Reading, Resources):
     """What `ingest` shares with `train` on a source."""
 
-    max_bin: int = 256
-    """Most bins in a column, the one for missing values included."""
+    max_bin: int | Literal["all"] = 256
+    """Most bins in a column, the one for missing values included; `all` keeps every distinct value."""
+    zero_as_missing: bool = False
+    """Treat 0, and so an absent entry of a sparse source, as missing."""
+    float32: bool = False
+    """Compare all numbers as float32, even where that merges values."""
+    compression: Literal["auto", "none", "zstd"] = "auto"
+    """Compress pages with zstd: `auto` does so only where it saves much."""
+    layout: Literal["auto", "dense"] = "auto"
+    """`auto` packs narrow columns together and stores sparse ones by entry; `dense` does neither."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require(
+            "max_bin",
+            lambda bins: bins == "all" or (hasattr(bins, "__index__") and 3 <= bins <= MOST_BINS),
+            f"a whole number from 3 to {MOST_BINS:,}, or all",
+        )
+        self.require("compression", lambda name: name in ("auto", "none", "zstd"), "auto, none or zstd")
+        self.require("layout", lambda name: name in ("auto", "dense"), "auto or dense")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,3 +70,10 @@ class IngestOptions(StoreOptions):
     """Folders to spread the blocks over, ideally one on each disk."""
     overwrite: bool = False
     """Replace the store that the folders hold."""
+    append: bool = False
+    """Add the rows to the store that the folders hold, under its cuts."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.overwrite and self.append:
+            raise UsageError("--overwrite replaces the store and --append adds to it. Give only one of them.")

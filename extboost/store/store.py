@@ -1,0 +1,71 @@
+"""A store opened for reading."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from extboost.errors import StoreError
+from extboost.store.contents import Contents
+from extboost.store.description import describe
+from extboost.store.folders import Shards, file_in, folder_list, locate
+from extboost.store.manifest import REMEDY, read_contents
+from extboost.store.pages import DataFile, PageReader, decode_side
+
+
+class Store:
+    """Binned rows in blocks, spread over shard folders. It never changes, and any number of jobs may share it."""
+
+    decode_side = staticmethod(decode_side)
+
+    def __init__(self, contents: Contents, shards: Sequence[Path], files: Sequence[DataFile]) -> None:
+        coding, census, table = contents.coding, contents.census, contents.table
+        self.contents = contents
+        self.shards = tuple(shards)
+        self.files = tuple(files)
+        self.bins = coding.bins
+        self.layout = coding.layout
+        self.roles = coding.roles
+        self.label = census.label
+        self.sparse_width = census.sparse_width
+        self.is_sparse = census.sparse_width is not None
+        self.missing_counts = census.missing_counts
+        self.block_starts = np.concatenate([[0], np.cumsum(table.rows)])
+        self.block_shard = table.file % len(shards)
+        self.rows = int(self.block_starts[-1])
+        # Pages 0 to words - 1 are the word columns, page `words` is the sparse page, and `side_pages` follow.
+        self.side_pages = coding.side_pages
+        self.page_sizes = table.sizes[:, : coding.training_pages]
+        self.stored_sizes = table.stored_sizes[:, : coding.training_pages]
+
+    def __repr__(self) -> str:
+        return f"<Store of {self.rows:,} rows x {self.bins.features:,} features in {', '.join(map(str, self.shards))}>"
+
+    def reader(self) -> PageReader:
+        """A context manager that reads pages, for one thread."""
+        return PageReader(self.contents.table, self.files)
+
+    def describe(self) -> dict[str, Any]:
+        """Rows, label, roles, columns and shards, ready for JSON."""
+        return describe(self.contents, self.shards)
+
+    def blocks(self, columns: Sequence[str] | None = None, memory: str | int | None = None) -> Any:
+        """An iterator of decoded blocks, read ahead within `memory`. It is safe to abandon."""
+        from extboost.store.stream import decoded_blocks
+
+        return decoded_blocks(self, columns, memory)
+
+
+def open_store(shards: Shards) -> Store:
+    """Open the store in these folders, given in any order."""
+    identity, folders = locate(folder_list(shards))
+    contents = read_contents(file_in(folders[0], identity.token, "manifest"))
+    paths = [file_in(folder, token, "pages") for token in identity.segments for folder in folders]
+    for path, expected in zip(paths, contents.table.file_sizes(len(paths)), strict=True):
+        if not path.is_file():
+            raise StoreError(f"{path} is missing. {REMEDY}")
+        if (size := path.stat().st_size) != expected:
+            change = "truncated" if size < expected else "too long"
+            raise StoreError(f"{path} is {change}: it has {size:,} bytes, not {expected:,}. {REMEDY}")
+    return Store(contents, folders, [DataFile(path) for path in paths])
