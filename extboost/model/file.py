@@ -1,0 +1,235 @@
+"""The model file: strict JSON, described in docs/model-format.md. Reading checks all that the kernels trust."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from extboost.binning.bins import Vocabulary
+from extboost.errors import DataError, ExtboostError
+from extboost.losses.classification import Logistic, Softmax
+from extboost.losses.custom import Custom
+from extboost.losses.task import OBJECTIVES, Task
+from extboost.model.feature import Feature
+from extboost.model.tree import LEAF, Tree
+from extboost.options.losses import LossOptions
+from extboost.runtime.files import published
+from extboost.sources.batch import Kind
+
+if TYPE_CHECKING:
+    from extboost.model.model import Model
+
+FORMAT = "extboost-model"
+VERSION = 1
+_NODE_ARRAYS = {
+    "feature": np.int32,
+    "left": np.int32,
+    "threshold": np.float64,
+    "missing_left": np.bool_,
+    "value": np.float64,
+    "gain": np.float64,
+    "cover": np.float64,
+}
+
+
+def json_ready(value: Any) -> Any:
+    """`value` in JSON's types, with "inf", "-inf" and "nan" for the numbers that it lacks."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist() if np.isfinite(value).all() else json_ready(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): json_ready(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [json_ready(item) for item in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _encode(value: Any) -> bytes:
+    return json.dumps(json_ready(value), allow_nan=False, separators=(",", ":")).encode()
+
+
+def write(model: "Model", path: Path) -> None:
+    head = _encode(_head(model))
+    try:
+        with published(path) as output:
+            # A tree at a time, since as Python lists they take ten times their size.
+            output.write(head.removesuffix(b"}") + b',"trees":[')
+            for index, tree in enumerate(model.trees):
+                output.write((b",\n" if index else b"\n") + _encode(_tree_entry(tree)))
+            output.write(b"\n]}\n")
+    except OSError as error:
+        raise ExtboostError(f"Cannot write the model to {path}: {error.strerror}.") from error
+
+
+def _head(model: "Model") -> dict[str, Any]:
+    objective = model.task.objective
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "objective": objective.name,
+        "objective_options": {name: getattr(objective.options, name) for name in objective.own_options},
+        "label": model.task.label_name,
+        "classes": model.task.classes,
+        "intercept": model.intercept,
+        "roles": dict(sorted(model.roles.items())),
+        "input_names": model.input_names,
+        "sparse_width": model.sparse_width,
+        "zero_as_missing": model.zero_as_missing,
+        "parameters": dict(sorted(model.parameters.items())),
+        "history": model.history,
+        "best_round": model.best_round,
+        "best_score": model.best_score,
+        "rounds": model.rounds,
+        "features": [_feature_entry(feature) for feature in model.features],
+    }
+
+
+def _feature_entry(feature: Feature) -> dict[str, Any]:
+    entry: dict[str, Any] = {"name": feature.name, "kind": feature.kind.value}
+    if feature.keeps_64_bits:
+        entry["keeps_64_bits"] = True
+    if feature.vocabulary:
+        entry |= {"categories": feature.vocabulary.values, "has_rare": feature.vocabulary.has_rare}
+    if feature.sparse_column is not None:
+        entry["sparse_column"] = feature.sparse_column
+    return entry
+
+
+def _tree_entry(tree: Tree) -> dict[str, Any]:
+    entry: dict[str, Any] = {name: getattr(tree, name) for name in _NODE_ARRAYS}
+    entry["missing_left"] = tree.missing_left.astype(np.int8)
+    entry["right_categories"] = {node: np.sort(codes) for node, codes in sorted(tree.right_categories.items())}
+    return entry
+
+
+def read(path: Path) -> dict[str, Any]:
+    """The fields of a Model."""
+    try:
+        with path.open("rb") as file:
+            if file.read(4096).lstrip()[:1] != b"{":  # spares reading a large data file given by mistake
+                raise DataError(f"{path} is not an extboost model. Give the file that `extboost train` wrote.")
+        return _model_fields(_current(json.loads(path.read_bytes(), object_hook=_with_arrays), path))
+    except OSError as error:
+        raise DataError(f"Cannot read the model {path}: {error.strerror}.") from error
+    except DataError:
+        raise
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise DataError(f"The model {path} is damaged: {cause}. Restore it from a copy, or train again.") from error
+
+
+def _with_arrays(entry: dict[str, Any]) -> dict[str, Any]:
+    """Shrink each tree's lists to arrays as soon as it is parsed."""
+    if "right_categories" not in entry:
+        return entry
+    return {key: np.array(value) if isinstance(value, list) else value for key, value in entry.items()}
+
+
+def _current(document: dict[str, Any], path: Path) -> dict[str, Any]:
+    if document.get("format") != FORMAT:
+        raise DataError(f"{path} is not an extboost model. Give the file that `extboost train` wrote.")
+    if _typed(document, "version", int) > VERSION:
+        raise DataError(
+            f"{path} has model format {document['version']}, but this extboost reads up to {VERSION}. Upgrade extboost."
+        )
+    return document
+
+
+def _require(holds: Any, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
+
+
+def _typed(entry: Mapping[str, Any], key: str, kind: Any) -> Any:
+    _require(isinstance(entry[key], kind), f"{key!r} has the wrong type")
+    return entry[key]
+
+
+def _texts(values: Any, what: str) -> tuple[str, ...]:
+    _require(isinstance(values, list) and all(isinstance(value, str) for value in values), f"{what} are not text")
+    _require(len(set(values)) == len(values), f"{what} repeat")
+    return tuple(values)
+
+
+def _model_fields(document: dict[str, Any]) -> dict[str, Any]:
+    task = _task(document)
+    features = tuple(map(_feature, document["features"]))
+    _texts([feature.name for feature in features], "the names of the features")
+    columns = [feature.sparse_column for feature in features if feature.sparse_column is not None]
+    _require(len(set(columns)) == len(columns), "sparse columns repeat")
+    intercept = np.array(document["intercept"], np.float64)
+    outputs = task.objective.outputs
+    _require(intercept.shape == (outputs,) and np.isfinite(intercept).all(), "the intercept does not fit the objective")
+    _require(len(document["trees"]) == _typed(document, "rounds", int) * outputs, "the trees do not match the rounds")
+    _require(all(isinstance(name, str) for name in document["roles"].values()), "a role is not a column name")
+    return {
+        "task": task,
+        "intercept": intercept,
+        "features": features,
+        "trees": [_tree(entry, features, f"tree {index}") for index, entry in enumerate(document["trees"])],
+        "input_names": _texts(document["input_names"], "the input names"),
+        "sparse_width": _typed(document, "sparse_width", int | None),
+        "roles": document["roles"],
+        "zero_as_missing": _typed(document, "zero_as_missing", bool),
+        "parameters": _typed(document, "parameters", dict),
+        "history": {
+            name: {metric: list(map(float, scores)) for metric, scores in curves.items()}
+            for name, curves in document["history"].items()
+        },
+        "best_round": _typed(document, "best_round", int | None),
+        "best_score": None if document["best_score"] is None else float(document["best_score"]),
+    }
+
+
+def _task(document: dict[str, Any]) -> Task:
+    kind = {**OBJECTIVES, Custom.name: Custom}.get(document["objective"])
+    if kind is None:
+        raise ValueError(f"the objective {document['objective']!r} is unknown")
+    classes = tuple(_typed(document, "classes", list | None) or ())
+    types = {float if type(label) is int else type(label) for label in classes}
+    _require(len(types) <= 1 and types <= {str, bool, float}, "the classes are not all text or all numbers")
+    _require(len(set(classes)) == len(classes), "classes repeat")
+    fits = len(classes) >= 2 if kind is Softmax else len(classes) in (0, 2 if kind is Logistic else 0)
+    _require(fits, "the classes do not fit the objective")
+    objective = kind(LossOptions(**document["objective_options"]), len(classes) if kind is Softmax else 1)
+    return Task(objective, classes or None, _typed(document, "label", str))
+
+
+def _feature(entry: dict[str, Any]) -> Feature:
+    entry = {"keeps_64_bits": False, "sparse_column": None, **entry}
+    name, kind, column = entry["name"], Kind(entry["kind"]), _typed(entry, "sparse_column", int | None)
+    _require(kind is not Kind.VERBATIM, f"feature {name!r} has an unknown kind")
+    _require(column is None or (kind is Kind.NUMBER and 0 <= column < 2**31), f"feature {name!r} has a bad column")
+    vocabulary = None
+    if kind is Kind.CATEGORY:
+        vocabulary = Vocabulary(_texts(entry["categories"], "categories"), _typed(entry, "has_rare", bool))
+    return Feature(name, kind, _typed(entry, "keeps_64_bits", bool), vocabulary, column)
+
+
+def _tree(entry: dict[str, Any], features: Sequence[Feature], where: str) -> Tree:
+    arrays = {name: np.asarray(entry[name], dtype) for name, dtype in _NODE_ARRAYS.items()}
+    nodes = arrays["feature"].size
+    _require(nodes and all(array.shape == (nodes,) for array in arrays.values()), f"{where} has uneven arrays")
+    for name in ("feature", "left", "missing_left"):
+        _require((arrays[name] == entry[name]).all(), f"{where} has a bad number in {name!r}")
+    sets = {int(node): tuple(codes) for node, codes in entry["right_categories"].items()}
+    tree = Tree(right_categories=sets, **arrays)
+    _check_shape(tree, len(features), where)
+    _require(np.isfinite(tree.value).all() and not np.isnan(tree.threshold).any(), f"{where} has an undefined number")
+    for node, codes in sets.items():
+        is_split = 0 <= node < nodes and tree.feature[node] != LEAF
+        _require(is_split and features[tree.feature[node]].vocabulary, f"{where} has categories at node {node}")
+        known = features[tree.feature[node]].codes
+        _require(all(type(code) is int and 0 <= code < known for code in codes), f"{where} has an unknown category")
+    return tree
+
+
+def _check_shape(tree: Tree, features: int, where: str) -> None:
+    _require(tree.feature.min() >= LEAF and tree.feature.max() < features, f"{where} uses an unknown feature")
+    splits = np.flatnonzero(tree.feature != LEAF)
+    left = tree.left[splits]
+    _require((left > splits).all(), f"{where} has a child that does not come after its parent")
+    _require((left < len(tree.left) - 1).all(), f"{where} has a child past its last node")
+    _require((np.diff(np.sort(left)) >= 2).all(), f"{where} has a node with two parents")

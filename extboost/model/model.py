@@ -1,0 +1,81 @@
+"""The trained model, as users hold it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from extboost.losses.task import Task
+from extboost.model import file
+from extboost.model.feature import Feature
+from extboost.model.tree import LEAF, Tree
+
+__all__ = ["Feature", "Model", "load"]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Model:
+    """Boosted trees with all that they need to score new rows."""
+
+    task: Task
+    intercept: np.ndarray  # (outputs,) margin
+    features: tuple[Feature, ...]  # those that some tree uses
+    trees: list[Tree]  # round by round: tree i adds to output i % outputs
+    input_names: tuple[str, ...] = ()  # all named training features, in order: the columns of a bare array
+    sparse_width: int | None = None
+    roles: Mapping[str, str] = field(default_factory=dict)
+    zero_as_missing: bool = False
+    parameters: dict[str, Any] = field(default_factory=dict)
+    history: dict[str, dict[str, list[float]]] = field(default_factory=dict)
+    best_round: int | None = None
+    best_score: float | None = None
+    summary: dict[str, Any] | None = None  # the timings of the run that trained it; never saved
+
+    def __post_init__(self) -> None:
+        self.task.objective.centre = float(self.intercept[0])
+
+    def __repr__(self) -> str:
+        return f"<extboost.Model: {self.task.objective.name}, {self.rounds} rounds, {len(self.features)} features used>"
+
+    @property
+    def rounds(self) -> int:
+        return len(self.trees) // self.task.objective.outputs
+
+    def importance(self) -> dict[str, float]:
+        """The total gain of each feature's splits, greatest first."""
+        gains = np.zeros(len(self.features))
+        for tree in self.trees:
+            splits = tree.feature != LEAF
+            np.add.at(gains, tree.feature[splits], tree.gain[splits])
+        return {self.features[index].name: float(gains[index]) for index in np.argsort(-gains, kind="stable")}
+
+    def describe(self) -> dict[str, Any]:
+        """An overview, ready for JSON."""
+        classes = self.task.classes
+        overview = {
+            "objective": self.task.objective.name,
+            "label": self.task.label_name,
+            "classes": classes,
+            "rounds": self.rounds,
+            "trees": len(self.trees),
+            "leaves": sum(int((tree.feature == LEAF).sum()) for tree in self.trees),
+            "features": len(self.input_names) + (self.sparse_width or 0),
+            "features_used": len(self.features),
+            "roles": self.roles,
+            "parameters": self.parameters,
+            "best_round": self.best_round,
+            "best_score": self.best_score,
+            "importance": self.importance(),
+        }
+        return dict(file.json_ready(overview))
+
+    def save(self, path: str | Path) -> None:
+        """Write the model as JSON. The file appears whole or not at all."""
+        file.write(self, Path(path))
+
+
+def load(path: str | Path) -> Model:
+    """Read a model that `Model.save` or `extboost train` wrote."""
+    return Model(**file.read(Path(path)))
