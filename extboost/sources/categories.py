@@ -1,0 +1,95 @@
+"""One text for each category, whichever format or type it arrives in.
+
+Every rule looks at a single value, never at its column, so a value is spelled alike in training and in prediction.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from extboost.sources.arrays import from_numbers, from_strings, is_text, present, stored, text_bytes, true_at
+from extboost.sources.spelling import Spelling, trim
+
+_RESPELLINGS = ((r"^(0|-?[1-9]\d*)\.0$", r"\1"), (r"^(True|TRUE)$", "true"), (r"^(False|FALSE)$", "false"))
+
+
+def as_categories(array: pa.Array, spelling: Spelling) -> pa.Array:
+    """Text or dictionary-encoded text, in which only the indices hold nulls."""
+    if array.null_count == len(array):
+        return pa.nulls(len(array), pa.string())
+    if pa.types.is_floating(array.type) or pa.types.is_integer(array.type):
+        array = pc.dictionary_encode(array.cast(pa.float32()) if array.type == pa.float16() else array)
+    if not pa.types.is_dictionary(array.type):
+        return _canonical(array, spelling)
+    indices = array.indices.cast(pa.int32())
+    words = _canonical(array.dictionary, spelling)
+    if words is not array.dictionary or words.null_count:  # respelling may have merged values, or made them missing
+        distinct = pc.dictionary_encode(words)
+        indices, words = distinct.indices.take(indices), distinct.dictionary
+    return pa.DictionaryArray.from_arrays(indices, words, safe=False)
+
+
+def as_strings(text: pa.Array) -> pa.Array:
+    """Any of Arrow's text and binary types as plain strings. Bytes that are not UTF-8 become escapes."""
+    try:
+        return text if text.type == pa.string() else text.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return _each(text, lambda value: value.decode(errors="backslashreplace"))
+
+
+def _each(array: pa.Array, spell: Callable[..., str]) -> pa.Array:
+    return from_strings([None if value is None else spell(value) for value in array.to_pylist()])
+
+
+def _canonical(values: pa.Array, spelling: Spelling) -> pa.Array:
+    if is_text(values.type):
+        text = _respelled(as_strings(values), spelling)
+    elif pa.types.is_floating(values.type):
+        numbers = zip(stored(values), present(values), strict=True)
+        text = from_strings([float_text(number) if given else None for number, given in numbers])
+    elif pa.types.is_decimal(values.type):
+        text = pc.replace_substring_regex(values.cast(pa.string()), r"\.0+$|(\.\d*[1-9])0+$", r"\1")
+    else:
+        text = values.cast(pa.string())
+    if spelling.na_values or (len(text) and not np.diff(text_bytes(text)[0]).all()):
+        missing = true_at(pc.is_in(text, value_set=from_strings(["", *spelling.na_values])))
+        text = pc.if_else(from_numbers(missing), pa.nulls(len(text), pa.string()), text)
+    return text
+
+
+def float_text(number: float | np.floating) -> str | None:
+    if number != number:
+        return None
+    return str(int(number)) if abs(number) < 2.0**64 and number == int(number) else str(number)
+
+
+def _respelled(text: pa.Array, spelling: Spelling) -> pa.Array:
+    if len(text) == 0:
+        return text
+    if spelling.padded:
+        text = unpadded(text)
+    if spelling.decimal == ",":
+        text = pc.replace_substring_regex(text, r"^(-?\d+),(\d+)$", r"\1.\2")
+    if _may_need_respelling(text):
+        for pattern, replacement in _RESPELLINGS:
+            text = pc.replace_substring_regex(text, pattern, replacement)
+    return text
+
+
+def unpadded(text: pa.Array) -> pa.Array:
+    """CSV cells without the spaces around them. After a space, the parser leaves a cell's quotes on."""
+    if true_at(pc.starts_with(text, ' "')).any():
+        text = pc.replace_substring_regex(text, r'^ "([^"]*)" *$', r"\1")
+    return trim(text)
+
+
+def _may_need_respelling(text: pa.Array) -> bool:
+    """A look at the last two bytes, which costs a twentieth of a regular expression."""
+    offsets, data = text_bytes(text)
+    if len(data) < 3:
+        return False
+    pairs = np.ndarray(len(data) - 1, "<u2", data, strides=(1,))
+    endings = pairs[np.maximum(offsets[1:] - 2, 0)] | 0x2020  # in lower case
+    return any((endings == int.from_bytes(ending, "little")).any() for ending in (b".0", b"ue", b"se"))

@@ -1,0 +1,202 @@
+"""Parquet files, decoded a panel of columns to a thread.
+
+A column that is being decoded holds a page and its dictionary, often 3 MiB. Where that is too much for all the
+columns at once, a row group is decoded panel after panel into a scratch file, and read back from there by rows.
+"""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from extboost.options.reading import Reading
+from extboost.runtime.files import scratch_file, scratch_folders
+from extboost.runtime.threads import map_ahead
+from extboost.sources.arrays import is_text, plain_type
+from extboost.sources.batch import Batch, Field, Kind
+from extboost.sources.convert import Column, refuse_nested
+from extboost.sources.locations import File
+from extboost.sources.part import Batches, Part, reading_errors, row_place, rows_per_batch
+from extboost.sources.spelling import Spelling
+from extboost.sources.spill import Spill
+
+_READ_BUFFER = 2**15
+_REMOTE_READ_BUFFER = 2**20  # each read is a request
+_WORTH_A_THREAD = 2**20  # decoded bytes
+Panel = Iterator[dict[str, Column]]
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    """One column of one row group."""
+
+    field: Field
+    row_bytes: float
+    reader_bytes: int  # held while it is decoded
+    as_dictionary: bool
+
+
+@dataclass(frozen=True)
+class _Group:
+    file: pa.NativeFile
+    index: int
+    first_row: int
+    rows: int
+    step: int  # rows in a batch
+
+
+class ParquetPart(Part):
+    def __init__(self, file: File, reading: Reading) -> None:
+        self.name, self.spelling, self._file = file.name, Spelling.of(reading), file
+        self._scratch: str | Path | None = getattr(reading, "scratch", None)  # option sets combine by inheritance
+        self._buffer = _REMOTE_READ_BUFFER if file.filesystem else _READ_BUFFER
+        with reading_errors(self.name, "Parquet"), file.open() as opened:
+            parquet = pq.ParquetFile(opened, coerce_int96_timestamp_unit="us")
+            self._metadata, self._schema = parquet.metadata, parquet.schema_arrow
+            self._leaves = {path[0]: leaf for leaf, path in enumerate(parquet.reader.column_paths)}
+        # pandas stores the row labels of a filtered frame under this name; they are not data.
+        self.set_names([name for name in self._schema.names if not name.startswith("__index_level_")])
+        self.rows = self._metadata.num_rows
+
+    def type_of(self, name: str) -> pa.DataType:
+        return self._schema.field(name).type
+
+    def has_values(self, name: str) -> bool:
+        for group in map(self._metadata.row_group, range(self._metadata.num_row_groups)):
+            statistics = group.column(self._leaves[name]).statistics if super().has_values(name) else None
+            if group.num_rows and not (statistics and statistics.null_count == group.num_rows):
+                return super().has_values(name)
+        return False
+
+    def read(self, fields: Sequence[Field], memory: int, threads: int) -> Batches:
+        for field in fields:
+            if field.kind is not Kind.VERBATIM:
+                refuse_nested(self.name, field.name, self.type_of(field.name))
+        first_row = 0
+        with (
+            reading_errors(self.name, "Parquet"),
+            self._file.open() as file,
+            ThreadPoolExecutor(threads, thread_name_prefix="extboost") as pool,
+        ):
+            for index in range(self._metadata.num_row_groups):
+                metadata = self._metadata.row_group(index)
+                chunks = self._plan(file, metadata, fields, memory) if metadata.num_rows else []
+                step = rows_per_batch(memory, sum(chunk.row_bytes for chunk in chunks))
+                group = _Group(file, index, first_row, metadata.num_rows, step)
+                if sum(chunk.reader_bytes for chunk in chunks) <= memory // 2 or len(chunks) == 1:
+                    pieces = self._side_by_side(group, chunks, pool, threads)
+                else:
+                    pieces = self._through_scratch(group, chunks, memory, threads)
+                with closing(pieces):  # type: ignore[type-var]
+                    for start, columns in zip(range(0, group.rows, step), pieces, strict=False):
+                        place = row_place(self.name, first_row + start)
+                        ordered = {field.name: columns[field.name] for field in fields}
+                        yield Batch(min(step, group.rows - start), ordered, None, place)
+                first_row += group.rows
+
+    def _plan(
+        self, file: pa.NativeFile, group: pq.RowGroupMetaData, fields: Sequence[Field], memory: int
+    ) -> list[_Chunk]:
+        stored = [group.column(self._leaves[field.name]) for field in fields]
+        small = sum(2 * column.total_uncompressed_size + self._buffer for column in stored) <= memory // 2
+        chunks = []
+        for field, column in zip(fields, stored, strict=True):
+            size = column.total_uncompressed_size
+            declared = self.type_of(field.name)
+            text = is_text(plain_type(declared))
+            # Once a writer has given up on its dictionary, the reader's would grow with every new value.
+            encoded = text and column.has_dictionary_page and size <= 3 * group.num_rows + 2**20
+            as_dictionary = encoded and field.kind is not Kind.VERBATIM and declared in (pa.string(), pa.large_string())
+            row_bytes = size / group.num_rows + (8 if as_dictionary else 32) if text else 8
+            held = 2 * size if small else min(2 * size, _page_bytes(file, column))
+            chunks.append(
+                _Chunk(field, 4 if declared == pa.float32() else row_bytes, held + self._buffer, as_dictionary)
+            )
+        return chunks
+
+    def _decode(self, group: _Group, chunks: Sequence[_Chunk]) -> Panel:
+        parquet = pq.ParquetFile(
+            group.file,
+            metadata=self._metadata,
+            read_dictionary=[self._leaves[chunk.field.name] for chunk in chunks if chunk.as_dictionary],
+            buffer_size=self._buffer,
+            pre_buffer=False,
+            coerce_int96_timestamp_unit="us",  # nanoseconds overflow outside the years 1677 to 2262
+            page_checksum_verification=True,
+        )
+        fields = [chunk.field for chunk in chunks]
+        start = 0
+        for batch in parquet.iter_batches(group.step, [group.index], [f.name for f in fields], use_threads=False):
+            if batch.num_rows != min(group.step, group.rows - start):
+                break
+            place = row_place(self.name, group.first_row + start)
+            yield dict(self.converted(batch.num_rows, fields, [batch.column(f.name) for f in fields], place).columns)
+            start += batch.num_rows
+        if start != group.rows:
+            raise ValueError(f"row group {group.index} does not hold the {group.rows:,} rows that it declares")
+
+    def _side_by_side(self, group: _Group, chunks: Sequence[_Chunk], pool: ThreadPoolExecutor, threads: int) -> Panel:
+        size = min(group.rows, group.step) * sum(chunk.row_bytes for chunk in chunks)
+        count = min(threads, len(chunks), int(size // _WORTH_A_THREAD) + 1)
+        panels = [self._decode(group, chunks[first::count]) for first in range(count)]
+        for _ in range(0, group.rows, group.step):
+            others = [pool.submit(next, panel) for panel in panels[1:]]
+            columns = next(panels[0]) if panels else {}
+            for other in others:
+                columns |= other.result()
+            yield columns
+
+    def _through_scratch(self, group: _Group, chunks: Sequence[_Chunk], memory: int, threads: int) -> Panel:
+        threads = max(min(threads, memory // 2 // max(chunk.reader_bytes for chunk in chunks)), 1)
+        with scratch_file(scratch_folders(self._scratch)[0]) as file:
+            spill = Spill(file)
+
+            def write(panel: Sequence[_Chunk]) -> list[int]:
+                return [spill.write(columns) for columns in self._decode(group, panel)]
+
+            tickets = list(map_ahead(write, _panels(chunks, memory // 2 // threads), threads))
+            yield from map(partial(_gathered, spill), zip(*tickets, strict=True))
+
+
+def _gathered(spill: Spill, tickets: Sequence[int]) -> dict[str, Column]:
+    return {name: column for ticket in tickets for name, column in spill.read(ticket).items()}
+
+
+def _panels(chunks: Sequence[_Chunk], memory: int) -> list[list[_Chunk]]:
+    panels: list[list[_Chunk]] = []
+    held = memory
+    for chunk in chunks:
+        if held + chunk.reader_bytes > memory:
+            panels.append([])
+            held = 0
+        panels[-1].append(chunk)
+        held += chunk.reader_bytes
+    return panels
+
+
+def _page_bytes(file: pa.NativeFile, column: pq.ColumnChunkMetaData) -> int:
+    """What a column's reader will hold, judging by the first data page and the dictionary."""
+    page = _page_size(file, column.data_page_offset)
+    if not column.has_dictionary_page:
+        return 2 * page
+    # The buffers stay as large as the largest page, and the dictionary is also held decoded.
+    dictionary = _page_size(file, column.dictionary_page_offset)
+    return 2 * max(page, dictionary) + dictionary
+
+
+def _page_size(file: pa.NativeFile, offset: int) -> int:
+    """A page's uncompressed size. Its Thrift header starts: tag, page type, tag, size as a zigzag varint."""
+    header = file.read_at(8, offset)
+    if header[0:3:2] != b"\x15\x15":
+        return 2**20
+    size = 0
+    for position, byte in enumerate(header[3:]):
+        size |= (byte & 0x7F) << 7 * position
+        if byte < 0x80:
+            break
+    return size >> 1
