@@ -27,12 +27,19 @@ class TreeOptions(Options):
     """Least gain for a split."""
     min_child_weight: float = 1.0
     """Least sum of hessians in a child."""
+    cat_smooth: float = 10.0
+    """Added to a category's hessian when categories are ordered, so that rare ones do not lead by chance."""
+    cat_l2: float = 10.0
+    """Further L2 penalty on the gain of a split over more than four categories."""
+    max_cat_threshold: int = 64
+    """Most categories that a split picks out."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require("eta", lambda eta: 0 < eta < math.inf, "above 0")
         self.require_whole("max_depth", 1, DEEPEST)
-        for name in ("reg_lambda", "reg_alpha", "gamma", "min_child_weight"):
+        self.require_whole("max_cat_threshold", 1)
+        for name in ("reg_lambda", "reg_alpha", "gamma", "min_child_weight", "cat_smooth", "cat_l2"):
             self.require(name, lambda value: 0 <= value < math.inf, "0 or more")
 
 

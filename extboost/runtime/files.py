@@ -3,10 +3,13 @@
 import os
 import secrets
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, BinaryIO
+
+SEEKING = threading.Lock()  # where a file cannot be read or written at an offset in one call
 
 
 def sync_folder(folder: Path) -> None:
@@ -47,3 +50,15 @@ def scratch_folders(scratch: str | Path | None, shards: Sequence[Path] = ()) -> 
 def scratch_file(folder: Path) -> IO[bytes]:
     """An unbuffered file without a name: the system reclaims it however the process ends."""
     return tempfile.TemporaryFile(dir=folder, prefix="extboost-", buffering=0)
+
+
+def write_at(file: IO[bytes], data: memoryview, offset: int) -> None:
+    """Write all of `data` at `offset`. Threads may share the file."""
+    while len(data):
+        if hasattr(os, "pwrite"):
+            count = os.pwrite(file.fileno(), data, offset)
+        else:
+            with SEEKING:
+                file.seek(offset)
+                count = file.write(data)
+        data, offset = data[count:], offset + count

@@ -14,12 +14,17 @@ _SHARED: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _INTERNAL: dict[str, Any] = {**_SHARED, "no_cpython_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile on first call, without the GIL, and cache the machine code if there is anywhere to write it."""
-    compiled = numba.njit(function, nogil=True, **_SHARED)
+    compiled = numba.njit(function, nogil=True, **_SHARED, **options)
     with suppress(RuntimeError):  # neither the package nor the user's cache folder is writable
         compiled.enable_caching()
     return cast(Function, compiled)
+
+
+def summing_kernel(function: Function) -> Function:
+    """A kernel whose float sums may be regrouped into vector lanes; the grouping is fixed for a machine type."""
+    return kernel(function, fastmath={"reassoc"})
 
 
 def helper(function: Function) -> Function:

@@ -1,0 +1,70 @@
+"""Dividing the memory budget among threads, histograms, queues and resident blocks, before any work starts."""
+
+from dataclasses import dataclass
+
+from extboost.boosting.blocks import Shape
+from extboost.boosting.worker import Worker
+from extboost.options.resources import MIB
+from extboost.options.training import TrainOptions
+from extboost.runtime.budget import Budget
+from extboost.runtime.threads import thread_count
+from extboost.trees.bin_map import BinMap
+from extboost.trees.records import NODE
+from extboost.trees.splits import SCRATCH_BYTES_A_CODE
+
+_MODEL_BYTES_A_NODE = 48
+_METRIC_BYTES = 4 * MIB
+_VIEW_BYTES_A_PAGE = 160
+
+
+@dataclass(frozen=True)
+class Allotment:
+    threads: int
+    histograms: int  # slots for nodes
+    spare_histograms: int  # slots for the threads' private copies
+    queue_depths: list[int]  # for each store: buffers for each shard folder
+    resident_bytes: list[int]  # for each store
+
+
+def allot(budget: Budget, shapes: list[Shape], bin_map: BinMap, options: TrainOptions) -> Allotment:
+    """`shapes` are the training store's, then those of the validation sets. Only speed depends on the outcome."""
+    training, one = shapes[0], bin_map.histogram_bytes
+    a_thread = sum(map(Worker.most_bytes, shapes)) + SCRATCH_BYTES_A_CODE * int(bin_map.features["codes"].max())
+    a_thread += _METRIC_BYTES * (len(shapes) > 1)
+    views = sum(_VIEW_BYTES_A_PAGE * (shape.page_starts.size + 12 * len(shape.rows)) for shape in shapes)
+    least = views + a_thread + one + sum(_queue_bytes(shape, 1) for shape in shapes)
+    budget.require(least, f"Training on {len(bin_map.features):,} features with {training.outputs:,} trees a round")
+    left = budget.free() - least
+
+    leaves = training.outputs * min(2**options.max_depth, training.store.rows)
+    node_bytes = 4 * (NODE.itemsize + bin_map.table_bytes) + options.rounds * _MODEL_BYTES_A_NODE
+    left -= min(2 * leaves * node_bytes, left // 4)
+
+    threads = min(thread_count(options.threads), 1 + left // 3 // (a_thread + training.buffer_bytes))
+    left -= (threads - 1) * a_thread
+
+    # A pass saved is worth more than a resident block, so histograms come first.
+    widest = training.outputs * min(2 ** (options.max_depth - 1), training.store.rows)
+    histograms = min(widest, 1 + left * 3 // 4 // one)
+    left -= (histograms - 1) * one
+    spare = min((threads - 1) * max(histograms // 2, training.outputs), left // 4 // one)
+    left -= spare * one
+
+    depths, resident = [], []
+    for shape in shapes:
+        left += _queue_bytes(shape, 1)
+        wanted = 1 + -(-4 * threads // len(shape.store.shards))
+        whole = int(shape.sizes.sum())
+        fits = whole <= left
+        depths.append(wanted if fits else max(min(wanted, left // 2 // _queue_bytes(shape, 1)), 1))
+        left -= 0 if fits else _queue_bytes(shape, depths[-1])
+        resident.append(min(whole, left))
+        left -= resident[-1]
+    return Allotment(threads, histograms, spare, depths, resident)
+
+
+def _queue_bytes(shape: Shape, depth: int) -> int:
+    """The buffers, and for each prefetch thread the compressed pages of one block."""
+    store = shape.store
+    compressed = int((store.stored_sizes * (store.stored_sizes < store.page_sizes)).sum(axis=1).max())
+    return len(store.shards) * (depth * shape.buffer_bytes + compressed)

@@ -1,0 +1,131 @@
+"""One compute thread's part in a scan: its scratch arrays, and the steps that it takes with a block."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+import numpy as np
+
+from extboost.boosting.blocks import Block, Blocks, Shape, segment_room
+from extboost.boosting.fixed_point import to_fixed_point
+from extboost.boosting.plan import Begin, Finish
+from extboost.losses.targets import Targets
+from extboost.losses.task import Task
+from extboost.options.training import DEEPEST
+from extboost.trees import histograms, partition
+from extboost.trees.forest import Forest
+from extboost.trees.records import STAGED, RowId
+
+STAGED_ROWS = 4 * 2**16
+
+
+@dataclass(frozen=True)
+class Destination:
+    """The copy of a pass's histograms that a thread adds to. Threads that share one lock it a panel at a time."""
+
+    sums: np.ndarray
+    slot_of_node: np.ndarray
+    panels: Sequence[tuple[np.ndarray, AbstractContextManager]]  # words, and their lock
+    sparse_lock: AbstractContextManager
+
+
+class Worker:
+    def __init__(self, blocks: Blocks, task: Task) -> None:
+        self._blocks, self._task = blocks, task
+        rows, outputs = blocks.shape.stride, blocks.shape.outputs
+        self._order, self._spare = np.empty((2, rows), RowId)
+        self._marks = np.zeros(rows, np.uint8)
+        self._segments = np.empty((segment_room(DEEPEST, rows), 2), np.uint32)
+        self._stack = np.empty((len(self._segments) + DEEPEST, 2), np.uint32)
+        self._derivatives = np.empty((2, outputs * rows))
+        self._ones = np.ones(rows)
+        self._slot_of_row, self._picked = np.empty(rows, np.int32), np.empty(rows + 1, np.uint32)
+        room = min(STAGED_ROWS, outputs * blocks.store.rows)
+        self._staged, self._count = np.empty(room, STAGED), 0
+        self._rows, self._pairs = np.zeros(room + histograms.LOOKAHEAD, RowId), np.empty(2 * room, np.int64)
+        self._staged_ends = self._staged["end"]
+        self.upcoming: list[int] = []  # for each staged block, what to pull into the cache while it is swept
+        self.totals = np.zeros((0, 2), np.int64)
+
+    @staticmethod
+    def most_bytes(shape: Shape) -> int:
+        """The scratch arrays, and the temporaries of objectives and metrics."""
+        staged = min(STAGED_ROWS, shape.outputs * shape.store.rows)
+        return shape.stride * (90 + 40 * shape.outputs) + 18 * staged + 2 * STAGED.itemsize * 4 * shape.segments
+
+    def targets(self, block: Block) -> Targets:
+        store = self._blocks.store
+        side = {name: store.decode_side(name, block.pages[page], block.rows) for name, page in store.side_pages.items()}
+        return Targets(self._task.encode(side.pop("label")), **side)
+
+    def finish(self, block: Block, step: Finish) -> None:
+        for output, margins in enumerate(block.margins):
+            if step.from_roots:
+                order, segments = self._order[: block.rows], self._segments
+                partition.restart(order, segments, output)
+            else:
+                order, segments = block.order[output], block.segments[output]
+            self._route(block, order, segments, step.forest)
+            partition.add_leaves(order, segments, step.values, margins)
+
+    def begin(self, block: Block, step: Begin, targets: Targets, magnitudes: np.ndarray) -> None:
+        gradient, hessian = (values[: block.margins.size].reshape(-1, block.rows) for values in self._derivatives)
+        self._task.objective.gradients(targets, block.margins, gradient, hessian)
+        weight = self._ones if targets.weight is None else targets.weight
+        for output, out in enumerate(block.gradients):
+            magnitudes[output] = to_fixed_point(gradient[output], hessian[output], weight, step.scales[output], out)
+            partition.restart(block.order[output], block.segments[output], output)
+
+    def _route(self, block: Block, order: np.ndarray, segments: np.ndarray, forest: Forest) -> None:
+        partition.route(
+            order, segments, forest.nodes, forest.tables, forest.bin_map.features,
+            block.words, block.sparse, self._spare, self._marks, self._stack,
+        )  # fmt: skip
+
+    def stage(self, block: Block, forest: Forest, outputs: list[int], to: Destination, upcoming: int) -> None:
+        """Route a block in the trees of `outputs`, and stage the rows whose histograms are wanted."""
+        for output in outputs:
+            order, segments, gradients = block.order[output], block.segments[output], block.gradients[output]
+            if forest.count > forest.outputs:
+                self._route(block, order, segments, forest)
+            if self.staged_rows + block.rows > len(self._staged):
+                self.flush(forest, to)
+            first = self._count
+            self._count = histograms.stage(
+                order, segments, gradients, to.slot_of_node, block.at,
+                self._staged, first, self._rows, self._pairs, self.totals,
+            )  # fmt: skip
+            if self._count > first and upcoming not in self.upcoming[-1:]:
+                self.upcoming.append(upcoming)
+            if self._count > first and len(block.sparse):
+                with to.sparse_lock:
+                    histograms.add_sparse(
+                        to.sums, self._staged[first : self._count], self._rows, gradients, block.sparse,
+                        forest.bin_map.features, self._marks, self._slot_of_row, self._picked,
+                    )  # fmt: skip
+
+    @property
+    def staged_rows(self) -> int:
+        return int(self._staged_ends[self._count - 1]) if self._count else 0
+
+    def flush(self, forest: Forest, to: Destination) -> None:
+        """Add the staged rows' word columns to the histograms, after which their blocks may be released."""
+        for words, lock in to.panels:
+            with lock:
+                self.add_words(forest, to.sums, words)
+        self.unstage()
+
+    def add_words(self, forest: Forest, sums: np.ndarray, words: np.ndarray) -> None:
+        if not self._count or not len(words):
+            return
+        staged, bin_map = self._staged[: self._count], forest.bin_map
+        if len(self.upcoming) > 1:  # take each node's rows from all the blocks together
+            staged = staged.take(staged["slot"].argsort(kind="stable"))
+        histograms.add_words(
+            sums, staged, self._rows, self._pairs, self._blocks.arena, self._blocks.shape.stride,
+            words, bin_map.lane_starts, bin_map.lane_bits, np.array(self.upcoming),
+        )  # fmt: skip
+
+    def unstage(self) -> None:
+        self._count = 0
+        self.upcoming.clear()

@@ -1,0 +1,186 @@
+"""The block stream: one prefetch thread per shard folder, feeding a queue of fixed buffers."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+
+import numpy as np
+
+from extboost.errors import UsageError, suggestion
+from extboost.runtime.budget import Budget
+from extboost.store.layout import SPARSE
+
+if TYPE_CHECKING:
+    from extboost.store.store import Store
+
+Loaded = TypeVar("Loaded")
+
+
+class Prefetch(Generic[Loaded]):
+    """Loads `blocks`, each on the thread of its shard folder and in order within that folder.
+
+    The queue is bounded by its buffers: folder `s` owns numbers `s * depth` up to `(s + 1) * depth`, and its thread
+    waits while all of them are filled or in use. `load(reader, block, buffer)` runs on that thread; an error
+    there is raised by `take`. Leaving the `with` block joins the threads.
+    """
+
+    def __init__(
+        self, store: "Store", blocks: Sequence[int], depth: int, load: Callable[[Any, int, int], Loaded]
+    ) -> None:
+        self.waited = 0.0  # seconds, summed over the consumers
+        self._store, self._depth, self._load = store, depth, load
+        self._untaken = len(blocks)
+        self._ready: dict[int, tuple[Loaded, int]] = {}
+        self._free = [deque(range(shard * depth, (shard + 1) * depth)) for shard in range(len(store.shards))]
+        self._change = threading.Condition()
+        self._error: BaseException | None = None
+        self._closed = False
+        by_shard: dict[int, list[int]] = {}
+        for block in blocks:
+            by_shard.setdefault(int(store.block_shard[block]), []).append(block)
+        self._threads = [
+            threading.Thread(target=self._fetch, args=job, name=f"extboost-prefetch-{job[0]}", daemon=True)
+            for job in by_shard.items()
+        ]
+
+    def _fetch(self, shard: int, blocks: list[int]) -> None:
+        free = self._free[shard]
+        try:
+            with self._store.reader() as reader:
+                for block in blocks:
+                    with self._change:
+                        self._change.wait_for(lambda: free or self._closed)
+                        if self._closed:
+                            return
+                        buffer = free.pop()  # the last one released is the likeliest to be in cache
+                    loaded = self._load(reader, block, buffer)
+                    with self._change:
+                        self._ready[block] = loaded, buffer
+                        self._change.notify_all()
+        except BaseException as error:
+            with self._change:
+                self._error = error
+                self._change.notify_all()
+
+    def take(self, block: int | None = None, *, wait: bool = True) -> tuple[Loaded, int] | None:
+        """That block, or any, with the buffer to `release`. None if no more will come or, unless `wait`, is ready."""
+        if not self._threads:
+            return None
+        with self._change:
+            while True:
+                if self._error:
+                    raise self._error
+                chosen = next(iter(self._ready), None) if block is None else block
+                if chosen is not None and chosen in self._ready:
+                    self._untaken -= 1
+                    if not self._untaken:
+                        self._change.notify_all()
+                    return self._ready.pop(chosen)
+                if not wait or not self._untaken or self._closed:
+                    return None
+                start = time.perf_counter()
+                self._change.wait()
+                self.waited += time.perf_counter() - start
+
+    def release(self, buffer: int) -> None:
+        with self._change:
+            self._free[buffer // self._depth].append(buffer)
+            self._change.notify_all()
+
+    def stop(self) -> None:
+        """Wake everyone who waits; nothing more is loaded."""
+        with self._change:
+            self._closed = True
+            self._change.notify_all()
+
+    def __enter__(self) -> Self:
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        for thread in self._threads:
+            if thread is not threading.current_thread():  # the garbage collector may close a stream from anywhere
+                thread.join()
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive rows of a store. The arrays are the caller's to keep."""
+
+    first_row: int
+    rows: int
+    codes: Mapping[str, np.ndarray]  # each feature's bin numbers; its highest possible number means missing
+    label: np.ndarray  # a text label is its position in `store.label.values`
+    weight: np.ndarray | None
+    offset: np.ndarray | None
+
+
+def decoded_blocks(store: "Store", columns: Sequence[str] | None, memory: str | int | None) -> Iterator[Block]:
+    """Check the request now, and return a generator that reads only the pages that `columns` need."""
+    features = _features(store, [columns] if isinstance(columns, str) else columns)
+    words = store.layout.word[list(features.values())]
+    pages = sorted({*np.where(words == SPARSE, store.layout.words, words).tolist(), *store.side_pages.values()})
+    depth = 2
+    queued = depth * len(store.shards) * int(store.page_sizes[:, pages].sum(axis=1).max())
+    decoded = 2 * int(np.diff(store.block_starts).max()) * sum(_code_type(store, f).itemsize for f in features.values())
+    Budget.of(memory).require(queued + decoded, f"A block of {len(features):,} columns")
+
+    def load(reader: Any, block: int, buffer: int) -> dict[int, np.ndarray]:
+        outs = [np.empty(size, np.uint8) for size in store.page_sizes[block, pages]]
+        reader.read(block, pages, outs)
+        return dict(zip(pages, outs, strict=True))
+
+    def generate() -> Iterator[Block]:
+        blocks = range(len(store.block_shard))
+        with Prefetch(store, blocks, depth, load) as stream:
+            for block in blocks:
+                taken = stream.take(block)
+                assert taken is not None
+                stream.release(taken[1])
+                yield _decode(store, block, features, taken[0])
+
+    return generate()
+
+
+def _features(store: "Store", columns: Sequence[str] | None) -> dict[str, int]:
+    known = {store.bins.name(feature): feature for feature in range(store.bins.features)}
+    for name in columns or ():
+        if name not in known:
+            raise UsageError(f"The store has no feature {name!r}.{suggestion(name, known)}")
+    return known if columns is None else {name: known[name] for name in columns}
+
+
+def _code_type(store: "Store", feature: int) -> np.dtype:
+    return np.min_scalar_type(int(store.bins.code_counts[feature]) - 1)
+
+
+def _decode(store: "Store", block: int, features: dict[str, int], pages: dict[int, np.ndarray]) -> Block:
+    first, end = store.block_starts[block : block + 2].tolist()
+    rows = end - first
+    sides = {name: np.array(store.decode_side(name, pages[page], rows)) for name, page in store.side_pages.items()}
+    codes = {name: feature_codes(store, feature, rows, pages.__getitem__) for name, feature in features.items()}
+    return Block(first, rows, codes, sides["label"], sides.get("weight"), sides.get("offset"))
+
+
+def feature_codes(store: "Store", feature: int, rows: int, page_bytes: Callable[[int], np.ndarray]) -> np.ndarray:
+    """One feature's code for each row of a block, given the block's pages."""
+    layout, word = store.layout, int(store.layout.word[feature])
+    if word != SPARSE:
+        bits = int(layout.lane_bits[word])
+        lane = page_bytes(word).view(f"<u{bits // 8}")[layout.shift[feature] // bits :: 32 // bits]
+        if bits == 8:
+            lane = (np.arange(256) // layout.divisor[feature] % store.bins.code_counts[feature]).astype(np.uint8)[lane]
+        return lane.astype(_code_type(store, feature))
+    codes = np.full(rows, layout.usual_code[feature], _code_type(store, feature))
+    page = page_bytes(layout.words).view(np.uint32)
+    listed = int(page[0]) if len(page) else 0
+    at = int(np.searchsorted(page[1 : 1 + listed], np.uint32(feature)))
+    if at < listed and page[1 + at] == feature:
+        entries = page[1 + 2 * listed :][page[listed + at] if at else 0 : page[1 + listed + at]]
+        codes[entries & 0xFFFF] = entries >> 16
+    return codes

@@ -1,0 +1,67 @@
+"""Where each lane and each sparse feature has its bins in a node's histogram."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from extboost.binning.bins import Bins
+from extboost.store.layout import SPARSE, Layout
+from extboost.trees.records import FEATURE, NONE
+
+BIN_BYTES = 16
+
+
+@dataclass(frozen=True, eq=False)
+class BinMap:
+    features: np.ndarray  # (features,) FEATURE
+    lane_starts: np.ndarray  # (words, 4) int64: each lane's first bin, or NONE where the word has no such lane
+    lane_bits: np.ndarray  # (words,) int32
+    bins: int
+
+    @classmethod
+    def of(cls, bins: Bins, layout: Layout, missing_counts: np.ndarray) -> "BinMap":
+        features = np.zeros(bins.features, FEATURE)
+        codes, sparse = bins.code_counts, layout.word == SPARSE
+        dense = np.flatnonzero(~sparse)
+        word = layout.word[dense]
+        lane = layout.shift[dense] // layout.lane_bits[word]
+
+        lane_bins = np.zeros((layout.words, 4), np.int64)
+        np.maximum.at(lane_bins, (word, lane), layout.divisor[dense] * codes[dense])
+        room = lane_bins.copy()
+        # The four-lane kernel needs its lanes 256 bins apart, and pays off from three lanes.
+        room[(layout.lane_bits == 8) & (lane_bins[:, 2] > 0)] = 256
+        lane_starts = np.where(room > 0, (np.cumsum(room) - room.ravel()).reshape(-1, 4), NONE)
+        features["first_bin"][dense] = lane_starts[word, lane]
+        features["bins"][dense] = lane_bins[word, lane]
+        features["lane_bits"][dense] = layout.lane_bits[word]
+
+        own_bins = codes[sparse] - (missing_counts[sparse] == 0)
+        features["first_bin"][sparse] = room.sum() + np.cumsum(own_bins) - own_bins
+        features["bins"][sparse] = own_bins
+
+        features["codes"], features["word"], features["shift"] = codes, layout.word, layout.shift
+        features["divisor"] = np.where(sparse, 1, layout.divisor)
+        features["usual_code"] = layout.usual_code
+        features["is_category"][list(bins.vocabularies)] = True
+        features["missing_follows"] = _zero_codes(bins, missing_counts)
+        total = int(room.sum() + own_bins.sum())
+        # Whole cache lines, and an odd number of them, so that one bin of many nodes spreads over the cache sets.
+        return cls(features, lane_starts, np.array(layout.lane_bits, np.int32), 4 * (-(-total // 4) | 1))
+
+    @property
+    def histogram_bytes(self) -> int:
+        return self.bins * BIN_BYTES
+
+    @property
+    def table_bytes(self) -> int:
+        """The size of a node's routing table: a bit for each value of a byte lane, or for each category."""
+        most = self.features["codes"][self.features["is_category"]].max(initial=256)
+        return -(-int(most) // 8)
+
+
+def _zero_codes(bins: Bins, missing_counts: np.ndarray) -> np.ndarray:
+    """In a sparse source's column that was never missing, missing goes with 0: XGBoost takes absent for missing."""
+    follows = (missing_counts == 0) & (np.arange(bins.features) >= len(bins.fields)) & (not bins.zero_as_missing)
+    passed = np.concatenate([[0], np.cumsum(bins.cuts <= 0)])
+    return np.where(follows, np.diff(passed[bins.cut_starts]), NONE)
