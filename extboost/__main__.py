@@ -1,0 +1,3 @@
+from extboost.cli.main import main
+
+main()

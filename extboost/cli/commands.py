@@ -1,0 +1,139 @@
+"""The commands. Each imports the library only when it runs, which keeps --help quick."""
+
+import sys
+import time
+from itertools import chain
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+import extboost
+from extboost.cli.display import Display, costs
+from extboost.cli.flags import FILES, Sources, flags_of
+from extboost.cli.paths import check_output, source_of, validation_sets
+from extboost.cli.progress import showing_progress
+from extboost.errors import UsageError
+from extboost.options.ingest import IngestOptions
+from extboost.options.resources import Resources
+from extboost.options.scoring import EvaluateOptions, WriteOptions
+from extboost.options.training import TrainOptions
+
+if TYPE_CHECKING:
+    from extboost.model.model import Model
+
+TOP_FEATURES = 10
+
+ModelFile = Annotated[str, Parameter(group=FILES, help="A model file from `train`.")]
+StoreFolders = Annotated[list[str] | None, Parameter(group=FILES, help="The folders of a store from `ingest`.")]
+NewModelFile = Annotated[str, Parameter(group=FILES, help="Where to write the model, as JSON.")]
+DryRun = Annotated[
+    bool, Parameter(group=FILES, help="Show the columns, their roles and the expected size. Write nothing.")
+]
+ValidationPaths = Annotated[
+    list[str] | None,
+    Parameter(group=FILES, help="Data to score after each round. Write name=path to score several sets apart."),
+]
+
+
+@flags_of(IngestOptions, Display)
+def ingest(*sources: Sources, dry_run: DryRun = False, **given: Any) -> None:
+    """Bin data into a store, spread over shard folders, that any number of trainings can use.
+
+    Example: extboost ingest data/ --label clicked --shards /disk1/store /disk2/store
+    """
+    started, display, source = time.monotonic(), Display.taken_from(given), source_of(sources)
+    if dry_run:
+        from extboost.ingestion.preview import preview
+
+        with showing_progress(quiet=display.quiet):
+            report = preview(source, **given)
+        display.answer(report)
+        return
+    with showing_progress(quiet=display.quiet):
+        store = extboost.ingest(source, **given)
+    report = store.describe() | costs(started)
+    display.summary(report, {key: value for key, value in report.items() if key != "columns"})
+
+
+@flags_of(TrainOptions, Display)
+def train(
+    *sources: Sources, shards: StoreFolders = None, model: NewModelFile, valid: ValidationPaths = None, **given: Any
+) -> None:
+    """Train a model on a store, or straight from files.
+
+    Example: extboost train --shards /disk1/store /disk2/store --model model.json --rounds 200 --memory 2G
+    """
+    started, display = time.monotonic(), Display.taken_from(given)
+    if bool(sources) == bool(shards):
+        raise UsageError(
+            "Name either the data (extboost train FILE... --label COLUMN) or a store (--shards FOLDER...)."
+        )
+    if model == "-":
+        raise UsageError("--model needs the name of a file.")
+    sets = validation_sets(valid) if valid else None
+    check_output("--model", model, chain(sources, *(sets.values() if isinstance(sets, dict) else [sets or ()])))
+    with showing_progress(quiet=display.quiet):
+        trained = extboost.train(extboost.open_store(shards) if shards else source_of(sources), valid=sets, **given)
+    trained.save(model)
+    best = {"best_round": trained.best_round, "best_score": trained.best_score}
+    report = {"model": model, **trained.summary, **best, **costs(started), "top_features": top_features(trained)}
+    display.summary(report | {"history": trained.history}, report)
+
+
+def top_features(model: "Model") -> list[dict[str, Any]]:
+    """The features that gained most. One that takes nearly all the gain often leaks the label."""
+    gains = model.importance()
+    total = sum(gains.values())
+    ranked = sorted(gains, key=lambda name: -gains[name])[:TOP_FEATURES]
+    return [{"feature": name, "gain_share": gains[name] / total} for name in ranked if gains[name] > 0]
+
+
+@flags_of(WriteOptions, Display)
+def predict(*sources: Sources, model: ModelFile, **given: Any) -> None:
+    """Write a prediction for each row, in the order of the input.
+
+    Example: extboost predict new.csv --model model.json --output scores.parquet --keep id
+    """
+    started, display, source = time.monotonic(), Display.taken_from(given), source_of(sources)
+    output = WriteOptions(**given).output
+    if output != "-":
+        check_output("--output", str(output), [*sources, model])
+    elif display.json:
+        raise UsageError("--json and the predictions cannot share standard output. Name a file with --output.")
+    with showing_progress(quiet=display.quiet, bars=not (output == "-" and sys.stdout.isatty())):
+        report = extboost.load(model).write_predictions(source, **given)
+    display.summary(report | costs(started))
+
+
+@flags_of(EvaluateOptions, Display)
+def evaluate(*sources: Sources, model: ModelFile, **given: Any) -> None:
+    """Score a model on labelled data.
+
+    Example: extboost evaluate test.parquet --model model.json --metric auc logloss
+    """
+    display, source = Display.taken_from(given), source_of(sources)
+    with showing_progress(quiet=display.quiet):
+        report = extboost.load(model).evaluate(source, **given)
+    display.answer(report)
+
+
+@flags_of(Resources, Display)
+def info(
+    *,
+    shards: StoreFolders = None,
+    model: Annotated[str | None, Parameter(group=FILES, help="A model file from `train`.")] = None,
+    **given: Any,
+) -> None:
+    """Describe a store or a model.
+
+    Example: extboost info --shards /disk1/store /disk2/store
+    """
+    display = Display.taken_from(given)
+    Resources(**given)  # checked, so that a script can pass the same flags to every command
+    if shards and not model:
+        display.answer(extboost.open_store(shards).describe())
+    elif model and not shards:
+        loaded = extboost.load(model)
+        display.answer(loaded.describe() | {"top_features": top_features(loaded)})
+    else:
+        raise UsageError("Name either a store (--shards FOLDER...) or a model (--model FILE).")

@@ -1,0 +1,124 @@
+"""Turns the option dataclasses into a command's flags, so that each option is defined once."""
+
+import ast
+import dataclasses
+import functools
+import inspect
+import operator
+import re
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import pairwise
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+
+from cyclopts import Group, Parameter, Token, convert
+
+from extboost.options.base import flag
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+# The heading and place in --help of the fields that a class defines. Other classes go by their names, at place 1.
+_HEADINGS = {
+    "TrainOptions": ("Boosting", 0),
+    "Roles": ("Columns", 2),
+    "StoreOptions": ("Binning", 3),
+    "Reading": ("Reading files", 4),
+    "Resources": ("Resources", 5),
+    "Display": ("Display", 6),
+}
+FILES = Group("Files", sort_key=-1)
+FLAG_STYLE = Parameter(negative=(), consume_multiple=1, json_list=False)
+
+Sources = Annotated[
+    str,
+    Parameter(name="SOURCE...", group=FILES, help="Files, folders, globs or URLs, or - for standard input."),
+]
+
+
+def flags_of(*option_sets: type) -> Callable[[Command], Command]:
+    """Replace a command's `**given` with a flag for each field. It then receives only the flags that were typed."""
+
+    def decorate(command: Command) -> Command:
+        signature = inspect.signature(command)
+        own = {name: each for name, each in signature.parameters.items() if each.kind is not each.VAR_KEYWORD}
+        derived = {each.name: each for options in option_sets for each in _flags(options) if each.name not in own}
+        parameters = [*own.values(), *derived.values()]
+        command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return command
+
+    return decorate
+
+
+def _flags(options: type) -> Iterator[inspect.Parameter]:
+    hints = get_type_hints(options)
+    for field in dataclasses.fields(options):
+        owner = next(base for base in options.__mro__ if field.name in inspect.get_annotations(base))
+        required = field.default is field.default_factory is dataclasses.MISSING
+        default = None if field.default is dataclasses.MISSING else field.default
+        kind = _text_type(hints[field.name], many=default == ())
+        settings = Parameter(
+            converter=_without_rounding if int in _union_members(kind) else None,
+            help=_field_docstrings(owner.__module__).get((owner.__name__, field.name), ""),
+            group=_group(owner.__name__),
+            show_default=default is not False and default not in (None, ()),
+            negative=flag(f"no_{field.name}") if default is True else (),
+        )
+        yield inspect.Parameter(
+            field.name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=inspect.Parameter.empty if required else default,
+            annotation=Annotated[kind, settings],
+        )
+
+
+def _text_type(hint: Any, *, many: bool = False) -> Any:
+    """The part of a type that can be typed in a shell. Paths, functions and arbitrary objects become text."""
+    members = [member for member in _union_members(hint) if member is not NoneType]
+    for member in members:
+        origin = get_origin(member)
+        if isinstance(origin, type) and issubclass(origin, Iterable):
+            items = get_args(member)[0] if issubclass(origin, Collection) and not hasattr(origin, "keys") else str
+            return _list_of(_text_type(items))
+    simple = [member if member in (bool, int, float) or get_origin(member) is Literal else str for member in members]
+    if float in simple:
+        simple = [member for member in simple if member is not int]
+    single = str if simple[0] is str else functools.reduce(operator.or_, simple)
+    return _list_of(single) if many else single
+
+
+def _without_rounding(kind: Any, tokens: Sequence[Token]) -> Any:
+    """cyclopts would take 1.5 as the whole number 2."""
+    value = convert(kind, tokens)
+    if isinstance(value, int) and not float(tokens[0].value).is_integer():
+        raise ValueError("It must be a whole number.")
+    return value
+
+
+def _list_of(item: Any) -> Any:
+    return item if get_origin(item) is list else list[item]
+
+
+def _union_members(hint: Any) -> tuple[Any, ...]:
+    return get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+
+
+@functools.cache
+def _group(class_name: str) -> Group:
+    words = re.sub(r"(?<=.)(?=[A-Z])", " ", class_name).capitalize()
+    heading, place = _HEADINGS.get(class_name, (words, 1))
+    return Group(heading, sort_key=place)
+
+
+@functools.cache
+def _field_docstrings(module: str) -> dict[tuple[str, str], str]:
+    """The string under each field of a module's classes, which Python keeps only in the source."""
+    found = {}
+    for definition in ast.parse(inspect.getsource(sys.modules[module])).body:
+        if isinstance(definition, ast.ClassDef):
+            for pair in pairwise(definition.body):
+                match pair:
+                    case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                        found[definition.name, name] = " ".join(text.split())
+    return found

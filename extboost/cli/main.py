@@ -1,0 +1,85 @@
+"""The `extboost` program: parses the command line, and turns each failure into a message and an exit status."""
+
+import gc
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError
+
+import extboost
+from extboost.cli import commands, demo
+from extboost.cli.flags import FLAG_STYLE
+from extboost.cli.progress import say
+from extboost.cli.text import printable
+from extboost.errors import ExtboostError, UsageError
+
+# As a shell reports death by SIGINT, SIGPIPE and SIGTERM.
+INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, which unwinds as Ctrl-C does."""
+
+
+def _app() -> App:
+    app = App(name="extboost", help=extboost.__doc__, help_format="plaintext", default_parameter=FLAG_STYLE)
+    ordered = (commands.ingest, commands.train, commands.predict, commands.evaluate, commands.info, demo.demo)
+    for place, command in enumerate(ordered):
+        app.command(command, sort_key=place)
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command and return its exit status."""
+    try:
+        command, bound, _ = _app().parse_args(arguments, print_error=False, exit_on_error=False)
+        command(*bound.args, **bound.kwargs)
+        sys.stdout.flush()
+    except CycloptsError as error:
+        return _fail(error, UsageError.exit_status)
+    except ExtboostError as error:
+        return _fail(error, error.exit_status)
+    except BrokenPipeError:
+        return PIPE_CLOSED
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}." if error.filename else error.strerror or error, 1)
+    except MemoryError:
+        return _fail("The machine ran out of memory. Give --memory a figure that it can spare.", 1)
+    except KeyboardInterrupt as stop:
+        say("Stopped.")
+        return TERMINATED if isinstance(stop, Terminated) else INTERRUPTED
+    return 0
+
+
+def _fail(cause: object, status: int) -> int:
+    say(f"Error: {printable(cause)}")
+    return status
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise Terminated
+
+
+def _keep_lean() -> None:
+    """Settings for a process that runs nothing but extboost."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here uses BLAS, which would start a thread a core
+    # pyarrow and numba import these if they are installed. No command needs them, and they would eat into --memory.
+    for unneeded in ("pandas", "scipy"):
+        sys.modules.setdefault(unneeded, None)  # type: ignore[arg-type]
+    gc.set_threshold(50_000)  # importing and compiling make many objects and little garbage
+
+
+def main() -> NoReturn:
+    _keep_lean()
+    signal.signal(signal.SIGTERM, _terminate)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal's encoding lacks
+    status = run(sys.argv[1:])
+    if status:  # Python would flush on exit, and complain a second time of a closed pipe or a full disk
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    gc.freeze()  # spares the exit a sweep over all that numba has built
+    sys.exit(status)
