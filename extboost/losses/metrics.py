@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from extboost.errors import DataError, UsageError, suggestion
-from extboost.losses import curves, row_losses
+from extboost.losses import curves, ranking, row_losses
 from extboost.losses.classification import Logistic, Softmax
 from extboost.losses.custom import Custom, read_only
 from extboost.losses.objective import NOT_NEGATIVE, POSITIVE, PROBABILITY, LabelRange, Objective, weighted_sums
@@ -26,6 +26,7 @@ class Metric:
     higher_is_better: bool
     partial: Partial  # (targets, margins) -> a float64 array to add up over blocks; safe on any thread
     finish: Callable[[np.ndarray], float]  # from that sum; NaN if the metric is undefined on these rows
+    needs_queries: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,13 @@ class _Recipe:
 
 
 _ONE_OUTPUT = _Need(lambda objective: objective.outputs == 1, "a model with one output")
-_VALUES = _Need(lambda objective: not _CLASSES.is_met(objective), "a model that predicts values")
 _LOG_ODDS = _Need(
     lambda objective: isinstance(objective, Logistic | Custom) and objective.outputs == 1, "a binary classifier"
 )
 _CLASSES = _Need(
     lambda objective: isinstance(objective, Softmax | Custom) and objective.outputs > 1, "a multiclass model"
 )
+_VALUES = _Need(lambda objective: not _CLASSES.is_met(objective), "a model that predicts values")
 
 
 def _mean(total: np.ndarray) -> float:
@@ -103,6 +104,22 @@ def _curve_metric(area: Callable[[np.ndarray], float], name: str, objective: Obj
     return Metric(name, True, histogram, area)
 
 
+def _ranking_metric(sums_of: Callable[..., np.ndarray], name: str, objective: Objective, setting: str) -> Metric:
+    top = setting.removesuffix("-") if setting else str(2**62)
+    if not (top.isdecimal() and 0 < int(top) <= 2**62):
+        raise UsageError(f"The cut-off in {name!r} must be a whole number above 0, as in ndcg@10.")
+    when_empty = 0.0 if name.endswith("-") else 1.0  # for a query without a relevant row, as in XGBoost
+    grades = ranking.GRADES if objective.options.ndcg_exp_gain else NOT_NEGATIVE
+
+    def sums(targets: Targets, margins: np.ndarray) -> np.ndarray:
+        if sums_of is ranking.map_sums:
+            _refuse_labels(name, targets.label, (targets.label != 0) & (targets.label != 1), "that are 0 or 1")
+        _refuse_labels(name, targets.label, grades.excludes(targets.label), f"that are {grades.wording}")
+        return sums_of(objective, int(top), when_empty, targets, margins)
+
+    return Metric(name, True, sums, _mean, needs_queries=True)
+
+
 def _custom_metric(function: Callable[[np.ndarray, np.ndarray], Any], objective: Objective) -> Metric:
     name = getattr(function, "__name__", "custom").strip("<>")
 
@@ -133,6 +150,8 @@ _RECIPES = {
     "aucpr": _Recipe(_LOG_ODDS, partial(_curve_metric, curves.average_precision)),
     "mlogloss": _Recipe(_CLASSES, partial(_class_metric, row_losses.cross_entropy)),
     "merror": _Recipe(_CLASSES, partial(_class_metric, row_losses.wrong_class)),
+    "ndcg": _Recipe(_ONE_OUTPUT, partial(_ranking_metric, ranking.ndcg_sums), takes_setting=True),
+    "map": _Recipe(_ONE_OUTPUT, partial(_ranking_metric, ranking.map_sums), takes_setting=True),
 }
 _RECIPES["quantile"] = _RECIPES["pinball"]  # XGBoost's name for it
 
@@ -148,7 +167,9 @@ def _named_metric(name: str, objective: Objective) -> Metric:
     return recipe.make(name, objective, setting)
 
 
-def metrics_for(requested: Sequence[str | Callable[..., Any]], task: Task) -> list[Metric]:
+def metrics_for(
+    requested: Sequence[str | Callable[..., Any]], task: Task, *, has_queries: bool = False
+) -> list[Metric]:
     """The metrics asked for, by name or as functions, or else the objective's own."""
     objective = task.objective
     metrics = [
@@ -157,4 +178,7 @@ def metrics_for(requested: Sequence[str | Callable[..., Any]], task: Task) -> li
     ]
     if len({metric.name for metric in metrics}) < len(metrics):
         raise UsageError("Two metrics have the same name. Give each function its own __name__.")
+    for metric in metrics:
+        if metric.needs_queries and not (has_queries or task.has_queries):
+            raise UsageError(f"{metric.name} needs the query of each row. Name its column with --group.")
     return metrics

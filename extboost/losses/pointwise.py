@@ -22,8 +22,7 @@ _LN_2 = math.log(2)
 _ROUNDER = 1.5 * 2.0**52 + 1023
 
 
-@intrinsic
-def _fused(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
+def _multiply_add(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c, in one instruction where the processor has it."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -32,6 +31,9 @@ def _fused(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
         return builder.call(builder.module.declare_intrinsic("llvm.fmuladd", [double], function_type), arguments)
 
     return types.float64(types.float64, types.float64, types.float64), generate
+
+
+_fused: Any = intrinsic(_multiply_add)
 
 
 @helper

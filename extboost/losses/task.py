@@ -11,6 +11,7 @@ from extboost.errors import DataError, UsageError, suggestion
 from extboost.losses.classification import Logistic, LogisticRegression, Softmax
 from extboost.losses.custom import Custom
 from extboost.losses.objective import Objective
+from extboost.losses.ranking import Map, Ndcg, Pairwise
 from extboost.losses.regression import Gamma, Poisson, SquaredError, Tweedie
 from extboost.losses.robust import AbsoluteError, PseudoHuber, Quantile
 from extboost.options.base import flag
@@ -23,7 +24,7 @@ OBJECTIVES: dict[str, type[Objective]] = {
     kind.name: kind
     for kind in (
         *(SquaredError, AbsoluteError, Quantile, PseudoHuber, Poisson, Gamma, Tweedie),
-        *(Logistic, LogisticRegression, Softmax),
+        *(Logistic, LogisticRegression, Softmax, Ndcg, Pairwise, Map),
     )
 }
 _ALIASES = {"multi:softmax": Softmax.name, "reg:linear": SquaredError.name}
@@ -36,6 +37,7 @@ class Task:
     classes: tuple[Label, ...] | None  # as the user spelled them, by class number; for two, the negative first
     label_name: str
     stored_texts: tuple[str, ...] = ()  # in training, a text label is stored as its position here
+    has_queries: bool = False
 
     def encode(self, stored: np.ndarray) -> np.ndarray:
         """`Targets.label` from a block's stored float64 labels."""
@@ -55,12 +57,13 @@ class Task:
             known = positive | (stored == values[0])
             return positive.astype(np.float64) if known.all() else np.where(known, positive, -1.0)
         ascending, numbers, consecutive = self._lookup
-        found = (stored - ascending[0]).astype(np.intp) if consecutive else np.searchsorted(ascending, stored)
+        with np.errstate(invalid="ignore"):  # what NaN is cast to makes no difference
+            found = (stored - ascending[0]).astype(np.intp) if consecutive else np.searchsorted(ascending, stored)
         return np.where(ascending.take(found, mode="clip") == stored, numbers.take(found, mode="clip"), -1.0)
 
     def unknown_class(self, spelled: str) -> str:
         return (
-            f"The label {self.label_name!r} holds {spelled} that training never saw. "
+            f"The label {self.label_name!r} holds {spelled}, which training never saw. "
             f"The classes are {_listing(self.classes or ())}. Correct the label, or train with that class."
         )
 
@@ -88,11 +91,13 @@ def choose_task(label: LabelSummary, roles: Mapping[str, str], options: LossOpti
         _check_numbers(label, objective)
     if kind is Softmax and roles.keys() & {"offset", "exposure"}:
         raise UsageError("An offset or exposure moves all classes alike, so multi:softprob has no use for it.")
+    if issubclass(kind, Pairwise) and "group" not in roles:
+        raise UsageError(f"{kind.name} needs the query of each row. Name its column with --group.")
     log.info("Objective: %s%s", kind.name, reason)
     if classes and kind is Logistic:
         log.info("Positive class: %r (the other is %r)", classes[1], classes[0])
     texts = tuple(map(str, label.values)) if label.is_text else ()
-    return Task(objective, classes, label.name, texts)
+    return Task(objective, classes, label.name, texts, "group" in roles)
 
 
 def _choose_objective(
@@ -108,6 +113,8 @@ def _choose_objective(
         return OBJECTIVES[name], ""
     if "exposure" in roles:
         return Poisson, ", as there is an exposure"
+    if "group" in roles:
+        return Ndcg, ", as there is a group"
     if len(label.values) == 2:
         return Logistic, ", as the label has two values"
     if label.is_text:

@@ -184,7 +184,7 @@ def _model_fields(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _task(document: dict[str, Any]) -> Task:
-    kind = {**OBJECTIVES, Custom.name: Custom}.get(document["objective"])
+    kind = Custom if document["objective"] == Custom.name else OBJECTIVES.get(document["objective"])
     if kind is None:
         raise ValueError(f"the objective {document['objective']!r} is unknown")
     classes = tuple(_typed(document, "classes", list | None) or ())
@@ -194,7 +194,7 @@ def _task(document: dict[str, Any]) -> Task:
     fits = len(classes) >= 2 if kind is Softmax else len(classes) in (0, 2 if kind is Logistic else 0)
     _require(fits, "the classes do not fit the objective")
     objective = kind(LossOptions(**document["objective_options"]), len(classes) if kind is Softmax else 1)
-    return Task(objective, classes or None, _typed(document, "label", str))
+    return Task(objective, classes or None, _typed(document, "label", str), has_queries="group" in document["roles"])
 
 
 def _feature(entry: dict[str, Any]) -> Feature:

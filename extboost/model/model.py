@@ -1,16 +1,20 @@
 """The trained model, as users hold it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from extboost.losses.task import Task
-from extboost.model import file
+from extboost.model import evaluate, file, output, predict
 from extboost.model.feature import Feature
+from extboost.model.forest import Forest
 from extboost.model.tree import LEAF, Tree
+from extboost.options.base import method_keywords_of
+from extboost.options.scoring import EvaluateOptions, PredictOptions, WriteOptions
 
 __all__ = ["Feature", "Model", "load"]
 
@@ -42,6 +46,35 @@ class Model:
     @property
     def rounds(self) -> int:
         return len(self.trees) // self.task.objective.outputs
+
+    @cached_property
+    def forest(self) -> Forest:
+        """The trees as the kernel reads them, packed when first needed."""
+        return Forest(self.trees, self.features, self.zero_as_missing)
+
+    @cached_property
+    def matrix_places(self) -> np.ndarray | None:
+        return predict.matrix_places(self)
+
+    @method_keywords_of(PredictOptions)
+    def predict(self, data: Any, options: PredictOptions) -> np.ndarray:
+        """For each row of any source: the value, the probability of the positive class, or one for each class."""
+        return predict.predict(self, data, options)
+
+    @method_keywords_of(PredictOptions)
+    def predict_batches(self, data: Any, options: PredictOptions) -> Iterator[np.ndarray]:
+        """What `predict` returns, in pieces and in bounded memory."""
+        return predict.predict_batches(self, data, options)
+
+    @method_keywords_of(WriteOptions)
+    def write_predictions(self, data: Any, options: WriteOptions) -> dict[str, Any]:
+        """Write a row of predictions for each row of `data`. Returns the `output`, its `rows` and its `columns`."""
+        return output.write_predictions(self, data, options)
+
+    @method_keywords_of(EvaluateOptions)
+    def evaluate(self, data: Any, options: EvaluateOptions) -> dict[str, Any]:
+        """`metrics` by name, over the `rows` that have a label; the others are counted in `rows_left_out`."""
+        return evaluate.evaluate(self, data, options)
 
     def importance(self) -> dict[str, float]:
         """The total gain of each feature's splits, greatest first."""

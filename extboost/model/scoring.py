@@ -1,0 +1,160 @@
+"""Margins for the batches of any source, on several threads and within the budget."""
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from extboost.errors import DataError
+from extboost.model.columns import column_number, feature_columns
+from extboost.model.forest import DenseCells, SparseCells
+from extboost.options.resources import MIB
+from extboost.options.scoring import PredictOptions
+from extboost.runtime.budget import Budget
+from extboost.runtime.progress import stage
+from extboost.runtime.threads import map_ahead, thread_count
+from extboost.sources.batch import Batch, Field, Kind, SparseRows
+from extboost.sources.convert import convert
+from extboost.sources.open import open_source
+from extboost.sources.part import BATCH_ROWS, BATCH_SHARE
+from extboost.sources.rebatch import at_most
+
+if TYPE_CHECKING:
+    from extboost.model.model import Model
+
+Result = TypeVar("Result")
+
+FEW_ROWS = 1024  # scored sooner than threads would start
+_LEAST_MEMORY = 64 * MIB
+_MOST_READER_MEMORY = 1024 * MIB
+_THREAD_MEMORY = 16 * MIB
+_OUTPUT_BYTES = 96  # for each row and output: margins, probabilities, and their text as it grows
+_MOST_TABLED_COLUMNS = 2**22
+_ROW_PADDING = 16  # columns that are a power of two apart would compete for the same cache sets
+
+
+def refuse_rows(batch: Batch, wrong: np.ndarray, role: str, name: str, expected: str) -> None:
+    if wrong.any():
+        row = int(wrong.argmax())
+        value = batch.columns[name][row]
+        shown = "missing" if value != value else f"{value:g}"
+        raise DataError(f"{batch.place(row)}: the {role} {name!r} is {shown}, but must be {expected}. Correct the row.")
+
+
+class Scorer:
+    """A model bound to one source."""
+
+    def __init__(self, model: "Model", data: Any, options: PredictOptions) -> None:
+        self.source = open_source(data, options)
+        self._model, self._forest, self._options = model, model.forest, options
+        self._dense: dict[int, Field] = {}
+        numbered: dict[int, int] = {}
+        named = set(self.source.names)
+        for index, name in enumerate(feature_columns(model, data, self.source, options)):
+            kind = model.features[index].kind
+            number = column_number(name) if self.source.is_sparse and name not in named else None
+            if number is not None and kind is Kind.NUMBER:
+                numbered[number] = index
+            else:
+                self._dense[index] = Field(name, kind)
+        self._find_features = _feature_finder(numbered, len(model.features)) if numbered else None
+        self._offsets = {role: model.roles[role] for role in ("offset", "exposure") if role in model.roles}
+        for role, name in self._offsets.items():
+            if name not in named and not self.source.is_sparse:
+                raise DataError(f"{self.source.name} has no column {name!r}, which the model needs as its {role}.")
+
+    def map(
+        self, function: Callable[[Batch], Result], title: str, extra: Sequence[Field] = ()
+    ) -> Generator[Result, None, None]:
+        """`function` of each batch, in order. Batches hold the `extra` fields too: see `column`."""
+        fields: dict[str, Field] = {}
+        for field in (*self._dense.values(), *(Field(name, Kind.NUMBER) for name in self._offsets.values()), *extra):
+            if fields.setdefault(field.name, field) != field:  # needed as two kinds, so `column` converts it
+                fields[field.name] = Field(field.name, Kind.VERBATIM)
+        self._unconverted = {name for name, field in fields.items() if field.kind is Kind.VERBATIM}
+        threads, reader_memory, piece_rows = self._plan()
+        batches = self.source.batches(list(fields.values()), memory=reader_memory, threads=threads)
+
+        def work(batch: Batch) -> tuple[int, Result]:
+            return batch.rows, function(batch)
+
+        pieces = at_most(piece_rows, batches)
+        results = map_ahead(work, pieces, threads) if threads > 1 else (work(piece) for piece in pieces)
+        with closing(batches), closing(results), stage(title, self.source.rows, "rows") as advance:  # type: ignore[type-var]
+            for rows, result in results:
+                advance(rows)
+                yield result
+
+    def _plan(self) -> tuple[int, int, int]:
+        """Threads, the reader's bytes, and the rows to score at a time."""
+        row_bytes = 4 * len(self._dense) + _OUTPUT_BYTES * self._model.task.objective.outputs
+        rows = self.source.rows
+        if rows is not None and rows <= FEW_ROWS and rows * row_bytes <= _THREAD_MEMORY:
+            return 1, _LEAST_MEMORY, FEW_ROWS
+        budget = Budget.of(self._options.memory)
+        budget.require(_LEAST_MEMORY, "Scoring with this model")
+        free = budget.free()
+        threads = min(thread_count(self._options.threads), free // (2 * _THREAD_MEMORY))
+        held = threads + 2  # batches on their way from the reader to the caller
+        reader_memory = min(int(0.6 * free / (1 + held / BATCH_SHARE)), _MOST_READER_MEMORY)
+        piece_rows = min(max(int(0.3 * free / held) // row_bytes, 1), BATCH_ROWS)
+        return threads, reader_memory, min(piece_rows, -(-rows // threads)) if rows else piece_rows
+
+    def column(self, batch: Batch, field: Field) -> Any:
+        column = batch.columns[field.name]
+        if field.name in self._unconverted:
+            return convert(column, field, self.source._first.spelling, batch.place)
+        return column
+
+    def numbers(self, batch: Batch, name: str) -> Batch:
+        """The batch with just this column, as float64."""
+        return replace(batch, columns={name: self.column(batch, Field(name, Kind.NUMBER)).astype(np.float64)})
+
+    def offset(self, batch: Batch, checked: np.ndarray | bool = True) -> np.ndarray | None:
+        """What each row's margin starts from, beside the intercept. Only the `checked` rows must have one."""
+        total = None
+        for role, name in self._offsets.items():
+            own = self.numbers(batch, name)
+            with np.errstate(all="ignore"):
+                values = np.log(own.columns[name]) if role == "exposure" else own.columns[name]
+            refuse_rows(own, ~np.isfinite(values) & checked, role, name, "above 0" if role == "exposure" else "finite")
+            total = values if total is None else total + values
+        return total
+
+    def margins(self, batch: Batch, offset: np.ndarray | None) -> np.ndarray:
+        margins = np.repeat(self._model.intercept[:, None], batch.rows, axis=1)
+        if offset is not None:
+            margins += offset
+        cells = np.empty((len(self._dense), batch.rows + _ROW_PADDING), np.float32)
+        for row, (feature, field) in zip(cells[:, : batch.rows], self._dense.items(), strict=True):
+            self._forest.put_cells(feature, self.column(batch, field), row)
+        places = np.array([list(self._dense), np.arange(len(cells)) * cells.shape[1]], np.int64).T.copy()
+        self._forest.add_to(margins, DenseCells(cells.ravel(), 1, places), self._sparse_cells(batch.sparse))
+        return margins
+
+    def _sparse_cells(self, sparse: SparseRows | None) -> SparseCells | None:
+        if sparse is None or self._find_features is None:
+            return None
+        features = self._find_features(sparse.columns)
+        return SparseCells(sparse.starts, features, self._forest.entry_cells(features, sparse.values))
+
+    def predictions(self, batch: Batch) -> np.ndarray:
+        return self._model.task.objective.transform(self.margins(batch, self.offset(batch)))
+
+
+def _feature_finder(feature_of_column: dict[int, int], unused: int) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from sparse column numbers to int32 features, `unused` for those that the model does not read."""
+    columns, features = np.array(sorted(feature_of_column.items())).T
+    features = features.astype(np.int32)
+    if columns[-1] < _MOST_TABLED_COLUMNS:
+        table = np.full(columns[-1] + 2, unused, np.int32)
+        table[columns] = features
+        return lambda wanted: table.take(wanted, mode="clip")
+
+    def search(wanted: np.ndarray) -> np.ndarray:
+        found = columns[:-1].searchsorted(wanted)
+        return np.where(columns[found] == wanted, features[found], unused)
+
+    return search
