@@ -1,0 +1,165 @@
+"""Text as 64-bit hashes, taken straight from Arrow's buffers, and a table to look them up in."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from extboost.runtime.jit import helper, kernel
+
+NULL = np.uint64(0)  # no text has this hash
+_U = np.uint64
+
+
+@helper
+def _mix(state: np.uint64) -> np.uint64:
+    """SplitMix64's finaliser, a bijection in which each bit affects all the others."""
+    state = (state ^ (state >> _U(30))) * _U(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> _U(27))) * _U(0x94D049BB133111EB)
+    return state ^ (state >> _U(31))
+
+
+@helper
+def _word(data: np.ndarray, at: np.uint64) -> np.uint64:
+    word = _U(0)
+    for byte in range(8):  # compiles to one load
+        word |= _U(data[at + _U(byte)]) << _U(8 * byte)
+    return word
+
+
+@kernel
+def _hash(offsets: np.ndarray, data: np.ndarray, hashes: np.ndarray) -> None:
+    for text in range(_U(len(hashes))):
+        at, stop = _U(offsets[text]), _U(offsets[text + _U(1)])
+        state = _mix(stop - at + _U(0x9E3779B97F4A7C15))
+        while at + _U(8) <= stop:
+            state = _mix(state ^ _word(data, at))
+            at += _U(8)
+        tail = _U(0)
+        if at + _U(8) <= _U(len(data)):
+            tail = _word(data, at) & ((_U(1) << _U(8) * (stop - at)) - _U(1))
+        else:
+            for byte in range(stop - at):
+                tail |= _U(data[at + _U(byte)]) << _U(8 * byte)
+        hashes[text] = max(_mix(state ^ tail), _U(1))
+
+
+@kernel
+def _probe(hashes: np.ndarray, slots: np.ndarray, keys: np.ndarray, count: int, grow: bool, found: np.ndarray) -> int:
+    """Write the position of each hash among the first `count` keys to `found`, and return the new count.
+
+    An absent hash is appended if `grow`, and otherwise gets `count`. `slots`, a power of two long and never full,
+    holds positions plus one.
+    """
+    mask = _U(len(slots) - 1)
+    for at in range(_U(len(hashes))):
+        wanted = hashes[at]
+        slot = wanted & mask
+        while slots[slot] and keys[_U(slots[slot]) - _U(1)] != wanted:
+            slot = (slot + _U(1)) & mask
+        if slots[slot]:
+            found[at] = slots[slot] - 1
+        else:
+            found[at] = count
+            if grow:
+                keys[count] = wanted
+                count += 1
+                slots[slot] = count
+    return count
+
+
+class HashTable:
+    """Numbers distinct hashes in the order in which they were added."""
+
+    def __init__(self, capacity: int) -> None:
+        self._slots = np.zeros(1 << max(2 * capacity, 4096).bit_length(), np.uint32)
+        self._keys = np.empty(capacity, np.uint64)
+        self._count = 0
+
+    @property
+    def keys(self) -> np.ndarray:
+        return self._keys[: self._count]
+
+    def add(self, hashes: np.ndarray) -> np.ndarray:
+        """Their numbers. All additions together must not exceed the capacity."""
+        found = np.empty(len(hashes), np.int64)
+        self._count = _probe(hashes, self._slots, self._keys, self._count, True, found)
+        return found
+
+    def find(self, hashes: np.ndarray) -> np.ndarray:
+        """Their numbers, or the count of keys for an absent one."""
+        found = np.empty(len(hashes), np.int64)
+        _probe(hashes, self._slots, self._keys, self._count, False, found)
+        return found
+
+
+@dataclass(frozen=True)
+class HashedTexts:
+    """A text column. Dictionary-encoded rows are not expanded, so that work is done once for each text."""
+
+    texts: pa.Array
+    hashes: np.ndarray  # one for each text, then NULL if there are `indices`
+    indices: np.ndarray | None  # into `hashes`, by row
+
+    @classmethod
+    def of(cls, column: pa.Array) -> "HashedTexts":
+        if not pa.types.is_dictionary(column.type):
+            return cls(column, _hashes_of(column), None)
+        if len(column.dictionary) > 2 * len(column):
+            return cls.of(column.dictionary_decode())
+        index_type = column.type.index_type
+        dtype = f"{'i' if pa.types.is_signed_integer(index_type) else 'u'}{index_type.byte_width}"
+        indices = _buffer(column, 1, dtype)[column.offset :][: len(column)].astype(np.int64)
+        if column.indices.null_count:
+            indices = np.where(_validity(column), indices, len(column.dictionary))
+        return cls(column.dictionary, np.append(_hashes_of(column.dictionary), NULL), indices)
+
+    def by_row(self, by_text: np.ndarray) -> np.ndarray:
+        return by_text if self.indices is None else by_text.take(self.indices)
+
+    def row_counts(self) -> np.ndarray:
+        """The rows that have each hash."""
+        if self.indices is None:
+            return np.ones(len(self.hashes))
+        return np.bincount(self.indices, minlength=len(self.hashes))
+
+
+def row_hashes(column: pa.Array) -> np.ndarray:
+    hashed = HashedTexts.of(column)
+    return hashed.by_row(hashed.hashes)
+
+
+def hash_strings(strings: tuple[str, ...]) -> np.ndarray:
+    encoded = [string.encode() for string in strings]
+    hashes = np.empty(len(encoded), np.uint64)
+    _hash(np.cumsum([0, *map(len, encoded)], dtype=np.int64), np.frombuffer(b"".join(encoded), np.uint8), hashes)
+    return hashes
+
+
+def take(column: pa.Array, positions: np.ndarray) -> pa.Array:
+    # Built from buffers, since pa.array would import pandas.
+    buffer = pa.py_buffer(np.ascontiguousarray(positions, np.int64))
+    return column.take(pa.Array.from_buffers(pa.int64(), len(positions), [None, buffer]))
+
+
+def _hashes_of(texts: pa.Array) -> np.ndarray:
+    hashes = np.empty(len(texts), np.uint64)
+    if not len(texts):
+        return hashes
+    if not pa.types.is_string(texts.type):
+        texts = texts.cast(pa.large_string())
+    offsets = _buffer(texts, 1, "i4" if pa.types.is_string(texts.type) else "i8")[texts.offset :][: len(texts) + 1]
+    _hash(offsets.astype(np.int64), _buffer(texts, 2, "u1"), hashes)
+    if texts.null_count:
+        hashes *= _validity(texts)
+    return hashes
+
+
+def _buffer(array: pa.Array, number: int, dtype: str) -> np.ndarray:
+    buffer = memoryview(array.buffers()[number] or b"").toreadonly()
+    return np.frombuffer(buffer, dtype, buffer.nbytes // np.dtype(dtype).itemsize)
+
+
+def _validity(array: pa.Array) -> np.ndarray:
+    bits = np.unpackbits(_buffer(array, 0, "u1")[array.offset // 8 :][: len(array) // 8 + 2], bitorder="little")
+    return bits[array.offset % 8 :][: len(array)].view(bool)

@@ -1,0 +1,120 @@
+"""The last pass over the features, which codes them and writes the blocks."""
+
+from collections import Counter
+from collections.abc import Callable, Generator, Mapping
+from contextlib import closing
+from typing import Any, TypeVar
+
+import numpy as np
+
+from extboost.ingestion.chunks import Chunk, chunks
+from extboost.ingestion.encoder import Encoder, Findings, Part
+from extboost.ingestion.rows import Rows
+from extboost.ingestion.survey import RANGE_ROWS, shared_advance
+from extboost.ingestion.workspace import Spool, Workspace
+from extboost.options.resources import MIB
+from extboost.runtime.progress import Advance, stage
+from extboost.runtime.threads import map_ahead
+from extboost.sources.batch import Field
+from extboost.store.contents import Census, Coding
+from extboost.store.packing import MOST_BLOCK_ENTRIES
+from extboost.store.pages import StoredPage, stored_pages
+from extboost.store.writer import BlockWriter
+
+Result = TypeVar("Result")
+_SPARSE_BLOCK_BYTES = 128 * MIB  # to code the entries of one full block
+
+
+class BlockMaker:
+    """A table too wide for memory is coded a panel of columns at a time; all but the last wait in a spool."""
+
+    def __init__(self, rows: Rows, coding: Coding, workspace: Workspace, counts_outside: bool = False) -> None:
+        self._rows = rows
+        self._coding = coding
+        self._workspace = workspace
+        self._encoder = Encoder(coding, rows.label, rows.columns.roles, counts_outside)
+        self._threads = workspace.threads
+        if rows.source.is_sparse:
+            self._threads = min(self._threads, workspace.budget.free() // _SPARSE_BLOCK_BYTES)
+        self._missing = np.zeros(coding.bins.features, np.int64)
+        self._entries = np.zeros(coding.bins.features, np.int64)
+        self._outside: Counter[int] = Counter()
+        self._unknown_entries = 0
+
+    def write(self, writer: BlockWriter, compression: str) -> Census:
+        rows = self._rows
+        rows_held = min(2 * RANGE_ROWS + self._threads * self._coding.block_rows, rows.count)
+        *earlier, last = panels = rows.panels(8 * rows_held)
+        with stage("Binning", rows.count, "rows") as advance:
+            spool = Spool(self._workspace) if earlier else None
+            tickets = [
+                self._spool_panel(panel, spool, shared_advance(advance, len(panels))) for panel in earlier if spool
+            ]
+
+            def finish(block: int, chunk: Chunk, findings: Findings) -> tuple[int, list[Part], list[StoredPage]]:
+                parts = [Part(*spool.get(by_block[block])) for by_block in tickets if spool]
+                parts.append(self._encoder.named_part(chunk, last, findings))
+                if rows.source.is_sparse:
+                    parts.append(self._encoder.numbered_part(chunk, findings))
+                return chunk.rows, parts, stored_pages(self._encoder.pages(chunk, parts), compression)
+
+            fields = [*last.values(), *rows.columns.roles.values()]
+            with closing(self._each_block(finish, fields, shared_advance(advance, len(panels)))) as blocks:
+                for count, parts, pages in blocks:
+                    writer.write(count, pages)
+                    for part in parts:
+                        self._entries[part.features] += part.entry_counts
+                    del parts, pages, part
+        if rows.source.is_sparse and self._coding.bins.zero_as_missing:
+            numbered = self._missing[len(self._coding.bins.fields) :]
+            np.subtract(rows.count, numbered, out=numbered)
+        return Census(rows.label, rows.sparse_width, rows.left_out, self._missing, self._entries, None)
+
+    def outside_report(self) -> dict[str, Any]:
+        """How much of these rows the cuts and vocabularies were not made for, worst first."""
+        count = self._rows.count
+        return {
+            "rows": count,
+            "rows_left_out": self._rows.left_out,
+            "outside": [
+                {"name": self._coding.bins.name(feature), "values": values, "share": values / count}
+                for feature, values in self._outside.most_common()
+                if values
+            ],
+            "entries_in_new_columns": self._unknown_entries if len(self._coding.bins.sparse_columns) else 0,
+        }
+
+    def _spool_panel(self, panel: Mapping[int, Field], spool: Spool, advance: Advance) -> list[np.ndarray]:
+        def code(block: int, chunk: Chunk, findings: Findings) -> Part:
+            return self._encoder.named_part(chunk, panel, findings)
+
+        with closing(self._each_block(code, list(panel.values()), advance)) as parts:
+            return [spool.put(list(vars(part).values())) for part in parts]
+
+    def _each_block(
+        self, work: Callable[[int, Chunk, Findings], Result], fields: list[Field], advance: Advance
+    ) -> Generator[Result, None, None]:
+        def run(numbered: tuple[int, Chunk]) -> tuple[int, Findings, Result]:
+            findings = Findings()
+            return numbered[1].rows, findings, work(*numbered, findings)
+
+        group = self._rows.columns.roles.get("group")
+        with closing(self._rows.batches([*fields, *([group] if group else [])])) as batches:
+            blocks = enumerate(
+                chunks(batches, self._coding.block_rows, MOST_BLOCK_ENTRIES, group.name if group else None)
+            )
+            is_threaded = self._threads > 1 and self._rows.count > self._coding.block_rows
+            results: Any = map_ahead(run, blocks, self._threads) if is_threaded else (run(block) for block in blocks)
+            with closing(results):
+                for count, findings, result in results:
+                    self._note(findings)
+                    advance(count)
+                    yield result
+                    del result
+
+    def _note(self, findings: Findings) -> None:
+        self._missing[list(findings.missing)] += np.array(list(findings.missing.values()), np.int64)
+        self._outside.update(findings.outside)
+        self._unknown_entries += findings.unknown_entries
+        if findings.unlike_zero:
+            self._missing[findings.unlike_zero[0]] += findings.unlike_zero[1]

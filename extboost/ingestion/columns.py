@@ -1,0 +1,120 @@
+"""Which columns of a source are read, and what for."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from extboost.errors import DataError, UsageError, suggestion
+from extboost.options.base import flag
+from extboost.options.ingest import Roles
+from extboost.sources.batch import Field, Kind
+from extboost.sources.source import Source
+from extboost.store.store import Store
+
+ROLES = ("label", "weight", "group", "offset", "exposure")
+
+
+@dataclass(frozen=True)
+class Columns:
+    roles: Mapping[str, Field]
+    features: Mapping[int, Field]  # by feature: those that are read by name
+    # Of a sparse source's numbered columns, `--features` keeps only the listed and `--drop` all the others.
+    listed: tuple[int, ...] = ()
+    keeps_only_listed: bool = False
+
+    @property
+    def role_names(self) -> dict[str, str]:
+        return {role: field.name for role, field in self.roles.items()}
+
+    def chosen(self, numbers: np.ndarray) -> np.ndarray:
+        """The column numbers, with -1 for those that are left out."""
+        if not self.listed and not self.keeps_only_listed:
+            return numbers
+        return np.where(np.isin(numbers, self.listed) == self.keeps_only_listed, numbers, -1)
+
+
+def column_number(name: str) -> int | None:
+    match = re.fullmatch(r"f(0|[1-9][0-9]{0,9})", name)
+    return int(match[1]) if match else None
+
+
+def choose_columns(source: Source, options: Roles) -> Columns:
+    roles = _named_roles(source, options)
+    if "label" not in roles:
+        raise UsageError(f"Name the column to predict with --label. {source.name} has {_some(source.names)}.")
+    known = set(source.names)
+    for role, name in roles.items():
+        _require_columns(source, known, role, [name])
+    if taken := [role for role, name in roles.items() if name == roles["label"] and role != "label"]:
+        raise UsageError(f"--label and {flag(taken[0])} both name {roles['label']!r}. Give each its own column.")
+    if roles["label"] in options.features:
+        raise UsageError(f"--features lists the label, {roles['label']!r}. Leave it out.")
+
+    named = {*options.features, *options.drop}
+    numbered = {name: column_number(name) for name in named - known if source.is_sparse}
+    listed = {name: number for name, number in numbered.items() if number is not None}
+    for option in ("features", "drop"):
+        _require_columns(source, known | listed.keys(), option, getattr(options, option))
+    _require_columns(source, known, "categorical", options.categorical)
+    wanted = named if options.features else known - named - set(roles.values())
+    names = [name for name in source.names if name in wanted]
+    if not names and not source.is_sparse:
+        raise DataError(f"{source.name} has no column left to learn from. Check --features, --drop and the roles.")
+
+    inferred = [roles["label"], *names]
+    categorical = {*options.categorical, *([roles["group"]] if "group" in roles else [])}
+    label, *features = source.infer(inferred, [name for name in inferred if name in categorical])
+    fields = _role_fields(roles, label.kind)
+    for field in set(features).difference(fields.values()):
+        if field.name in roles.values():
+            raise UsageError(f"{field.name!r} has a role that needs numbers, but as a feature it is a {field.kind}.")
+    return Columns(fields, dict(enumerate(features)), tuple(listed.values()), bool(options.features))
+
+
+def match_columns(source: Source, reference: Store) -> Columns:
+    """The reference's roles and features, as this source has them."""
+    known = set(source.names)
+    own = _named_roles(source, Roles())
+    roles = {role: name if name in known else own.get(role, name) for role, name in reference.roles.items()}
+    bins = reference.bins
+    named = len(bins.fields) if source.is_sparse else bins.features
+    features = {
+        at: bins.fields[at] if at < len(bins.fields) else Field(bins.name(at), Kind.NUMBER) for at in range(named)
+    }
+    for role, name in [*roles.items(), *(("feature", field.name) for field in features.values())]:
+        is_numbered = source.is_sparse and role == "feature" and column_number(name) is not None
+        if name not in known and not is_numbered:
+            raise DataError(
+                f"{source.name} has no column {name!r}, which the training data has as a {role} column. "
+                f"Add it, or rename the one that holds it.{suggestion(name, known)}"
+            )
+    return Columns(_role_fields(roles, Kind.CATEGORY if reference.label.is_text else Kind.NUMBER), features)
+
+
+def _named_roles(source: Source, options: Roles) -> dict[str, str]:
+    defaults = {"label": source.default_label, "weight": source.default_weight, "group": source.default_group}
+    names = {role: defaults.get(role) if getattr(options, role) is None else getattr(options, role) for role in ROLES}
+    return {role: name for role, name in names.items() if name is not None}
+
+
+def _role_fields(roles: Mapping[str, str], label_kind: Kind) -> dict[str, Field]:
+    if label_kind == Kind.TIME:
+        raise DataError(
+            f"The label {roles['label']!r} holds dates or times. Turn it into a number, such as a duration."
+        )
+    kinds = {"label": label_kind, "group": Kind.CATEGORY}
+    return {role: Field(name, kinds.get(role, Kind.NUMBER)) for role, name in roles.items()}
+
+
+def _require_columns(source: Source, known: set[str], option: str, names: Iterable[str]) -> None:
+    for name in names:
+        if name not in known:
+            hint = suggestion(str(name), known) or f" It has {_some(source.names)}."
+            raise UsageError(f"{flag(option)}: {source.name} has no column {name!r}.{hint}")
+
+
+def _some(names: Iterable[str]) -> str:
+    quoted = [repr(name) for name in names]
+    return ", ".join(quoted[:20]) + (f" and {len(quoted) - 20:,} more" if len(quoted) > 20 else "")

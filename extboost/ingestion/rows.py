@@ -1,0 +1,140 @@
+"""The rows to be stored: checked once, then read as often as needed, any columns at a time."""
+
+import math
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import pairwise
+
+import numpy as np
+
+from extboost.errors import DataError
+from extboost.ingestion.chunks import filtered
+from extboost.ingestion.columns import Columns
+from extboost.ingestion.labels import LabelTally, check_roles, is_present
+from extboost.ingestion.queries import QueryLog
+from extboost.ingestion.workspace import Spool, Workspace
+from extboost.runtime.progress import stage
+from extboost.sources.batch import Batch, Field, SparseRows
+from extboost.sources.source import Source
+from extboost.store.store import Store
+
+READER_SHARE = 0.35  # of the workspace's memory
+
+
+class Rows:
+    """The rows that have a label. A source that is costly to read, or can be read only once, is spooled."""
+
+    def __init__(
+        self, source: Source, columns: Columns, workspace: Workspace, reference: Store | None, appending: bool = False
+    ) -> None:
+        self.source = source
+        self.columns = columns
+        self._workspace = workspace
+        self.count = self.left_out = 0
+        self.sparse_width = (source.sparse_width or 0) if source.is_sparse else None
+        self._spool = None if source.cheap and source.rereadable else Spool(workspace)
+        self._tickets: list[tuple[int, np.ndarray]] = []
+        self._spooled = _distinct([*columns.roles.values(), *columns.features.values()])
+
+        labels = LabelTally(columns.roles["label"], reference.label if reference else None)
+        queries = QueryLog(columns.roles["group"].name, workspace) if "group" in columns.roles else None
+        if queries and reference and appending:
+            queries.add_stored(reference)
+        self._inspect(labels, queries)
+        self.label = labels.summary(source.type_name(columns.roles["label"].name))
+        if queries and (row := queries.first_repeat()) is not None:
+            self._refuse_repeat(row)
+
+    def _inspect(self, labels: LabelTally, queries: QueryLog | None) -> None:
+        roles = self.columns.roles
+        fields = self._spooled if self._spool else _distinct(roles.values())
+        weighs_anything = "weight" not in roles
+        with stage("Reading", self.source.rows, "rows") as advance, closing(self._read(fields)) as batches:
+            for whole in batches:
+                batch = self._labelled(whole)
+                self.left_out += whole.rows - batch.rows
+                if batch.rows:
+                    check_roles(batch, roles)
+                    labels.add(batch)
+                    if queries:
+                        queries.add(batch)
+                    weighs_anything = weighs_anything or bool(batch.columns[roles["weight"].name].any())
+                    self._keep(batch)
+                advance(whole.rows)
+        if not self.count:
+            cause = f"no row with a label in {roles['label'].name!r}" if self.left_out else "no rows"
+            raise DataError(f"{self.source.name} has {cause}. Check that it is the right data.")
+        if not weighs_anything:
+            raise DataError(f"{self.source.name}: every weight in {roles['weight'].name!r} is 0. Check --weight.")
+
+    def _keep(self, batch: Batch) -> None:
+        self.count += batch.rows
+        arrays = [batch.columns[field.name] for field in self._spooled] if self._spool else []
+        if batch.sparse:
+            self.sparse_width = max(self.sparse_width or 0, int(batch.sparse.columns.max(initial=-1)) + 1)
+            arrays += [batch.sparse.starts, batch.sparse.columns, batch.sparse.values]
+        if self._spool:
+            self._tickets.append((batch.rows, self._spool.put(arrays)))
+
+    def _refuse_repeat(self, row: int) -> None:
+        group = self.columns.roles["group"]
+        for batch in self.batches([group]):
+            if row < batch.rows:
+                raise DataError(
+                    f"{batch.place(row)}: the query {batch.columns[group.name][row].as_py()!r} appears again after "
+                    f"other queries. Sort the rows by {group.name!r}, so that each query's rows are together."
+                )
+            row -= batch.rows
+
+    def batches(self, fields: Sequence[Field]) -> Generator[Batch, None, None]:
+        """The same rows each time, in batches that are not empty."""
+        fields = _distinct(fields)
+        seen = 0
+        for batch in self._unspooled(self._spool, fields) if self._spool else self._reread(fields):
+            seen += batch.rows
+            if seen > self.count:
+                break
+            if batch.rows:
+                yield batch
+        if seen != self.count:
+            raise DataError(f"{self.source.name} changed while it was being read. Ingest it again when it is still.")
+
+    def panels(self, column_bytes: int, most: int | None = None) -> list[dict[int, Field]]:
+        """The named features in even runs, each of which fits in memory at `column_bytes` a column."""
+        features = list(self.columns.features.items())
+        fitting = max(int(self._workspace.memory * (1 - READER_SHARE)) // column_bytes, 1)
+        count = max(math.ceil(len(features) / min(fitting, most or fitting)), 1)
+        edges = [len(features) * panel // count for panel in range(count + 1)]
+        return [dict(features[start:stop]) for start, stop in pairwise(edges)]
+
+    def _read(self, fields: Sequence[Field]) -> Generator[Batch, None, None]:
+        memory = int(self._workspace.memory * READER_SHARE)
+        return self.source.batches(fields, memory=memory, threads=self._workspace.threads)
+
+    def _labelled(self, batch: Batch) -> Batch:
+        return filtered(batch, is_present(batch.columns[self.columns.roles["label"].name]))
+
+    def _reread(self, fields: list[Field]) -> Iterator[Batch]:
+        if self.left_out:
+            fields = _distinct([*fields, self.columns.roles["label"]])
+        with closing(self._read(fields or [self.columns.roles["label"]])) as batches:
+            yield from map(self._labelled, batches) if self.left_out else batches
+
+    def _unspooled(self, spool: Spool, fields: list[Field]) -> Iterator[Batch]:
+        position = {field: at for at, field in enumerate(self._spooled)}
+        wanted = [position[field] for field in fields]
+        names = [field.name for field in fields]
+        first = 1
+        for rows, ticket in self._tickets:
+            columns = dict(zip(names, spool.get(ticket[wanted]), strict=True))
+            sparse = spool.get(ticket[len(position) :])
+
+            def place(row: int, first: int = first) -> str:
+                return f"{self.source.name}, {'labelled ' if self.left_out else ''}row {first + row:,}"
+
+            yield Batch(rows, columns, SparseRows(*sparse) if sparse else None, place)
+            first += rows
+
+
+def _distinct(fields: Iterable[Field]) -> list[Field]:
+    return list(dict.fromkeys(fields))

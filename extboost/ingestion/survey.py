@@ -1,0 +1,172 @@
+"""The first pass over the features, which settles how they are coded."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+
+import numpy as np
+
+from extboost.binning.bins import Bins, Vocabulary
+from extboost.binning.categories import CategoryProfile
+from extboost.binning.cuts import Cuts, Rules
+from extboost.binning.numbers import NumberProfile, SparseProfile
+from extboost.binning.sketch import POINT_BYTES, SLOTS, sketch_size
+from extboost.errors import DataError
+from extboost.ingestion.chunks import Chunk, chunks
+from extboost.ingestion.rows import Rows
+from extboost.ingestion.workspace import Workspace
+from extboost.options.ingest import StoreOptions
+from extboost.options.resources import MIB
+from extboost.runtime.progress import Advance, stage
+from extboost.sources.batch import Field, Kind
+from extboost.store.contents import Coding
+from extboost.store.layout import SPARSE
+from extboost.store.packing import block_rows, likely_classes, plan_layout
+
+# Sketches see the rows in these ranges, so changing either figure changes the cuts.
+RANGE_ROWS = 2**16
+RANGE_ENTRIES = 2**19
+_WIDEST_PANEL = 64  # wider ones gain nothing, and fall out of the cache
+_FEATURE_BYTES = 48
+_CUT_BYTES = 16  # a cut, and its copy while they are joined
+
+Profile = NumberProfile | CategoryProfile
+
+
+def survey(rows: Rows, options: StoreOptions, workspace: Workspace) -> Coding:
+    rules = Rules.of(options)
+    fields = tuple(rows.columns.features.values())
+    runs: list[Cuts] = []
+    vocabularies: dict[int, Vocabulary] = {}
+    ranges = np.tile([-np.inf, np.inf], (len(fields), 1))
+    for feature, profile in _named_profiles(rows, rules, workspace):
+        if isinstance(profile, CategoryProfile):
+            cuts, vocabularies[feature] = profile.finish()
+        else:
+            cuts, ranges[feature] = profile.finish()
+        runs.append(cuts)
+    numbers = [np.empty(0, np.int32)]
+    for cuts, columns in _sparse_cuts(rows, rules, workspace):
+        runs.append(cuts)
+        numbers.append(columns)
+    if not sum(len(run.counts) for run in runs):
+        raise DataError(f"{rows.source.name} has no feature with any value. Check the data, --features and --drop.")
+
+    _require_room(runs, workspace)
+    whole = Cuts(*(np.concatenate(arrays) for arrays in zip(*(vars(run).values() for run in runs), strict=True)))
+    runs.clear()
+    cut_starts = np.zeros(len(whole.counts) + 1, np.int64)
+    np.cumsum(whole.counts, out=cut_starts[1:])
+    bins = Bins(
+        fields, np.concatenate(numbers), cut_starts, whole.values, whole.keeps_64_bits, vocabularies,
+        options.zero_as_missing,
+    )  # fmt: skip
+    layout = plan_layout(bins.code_counts, whole.usual_code, whole.unusual_share, options.layout == "dense")
+    # A sparse source's entries are counted as they come; those of named columns are known only once coded.
+    entries_per_row = whole.unusual_share[: len(fields)][layout.word[: len(fields)] == SPARSE].sum()
+    classes = 1 if rows.columns.roles.keys() & {"group", "exposure"} else likely_classes(rows.label)
+    return Coding(bins, layout, rows.columns.role_names, block_rows(layout.words, entries_per_row, classes), ranges)
+
+
+def _require_room(runs: Sequence[Cuts], workspace: Workspace) -> None:
+    features, cuts = sum(len(run.counts) for run in runs), sum(len(run.values) for run in runs)
+    needed = features * _FEATURE_BYTES // 2 + cuts * _CUT_BYTES // 2
+    if needed > 8 * MIB:
+        workspace.budget.require(needed, f"The table of {cuts:,} cuts in {features:,} columns")
+
+
+def _named_profiles(rows: Rows, rules: Rules, workspace: Workspace) -> Iterator[tuple[int, Profile]]:
+    if not rows.columns.features:
+        return
+    sketch_bytes = min(rows.count, SLOTS * sketch_size(rules.bins)) * POINT_BYTES
+    panels = rows.panels(3 * 8 * min(rows.count, RANGE_ROWS) + sketch_bytes, _WIDEST_PANEL)
+    with (
+        stage("Sketching", rows.count, "rows") as advance,
+        ThreadPoolExecutor(workspace.threads, thread_name_prefix="extboost") as pool,
+    ):
+        for panel in panels:
+            profiles = _profile_panel(rows, panel, rules, workspace, pool, shared_advance(advance, len(panels)))
+            for feature in panel:
+                yield feature, profiles.pop(feature)
+
+
+def shared_advance(advance: Advance, passes: int) -> Advance:
+    """Count each row of one of several passes as a fraction of a row."""
+    done = 0
+
+    def share(amount: int, status: str = "") -> None:
+        nonlocal done
+        advance((done + amount) // passes - done // passes, status)
+        done += amount
+
+    return share
+
+
+def _profile_panel(
+    rows: Rows,
+    panel: Mapping[int, Field],
+    rules: Rules,
+    workspace: Workspace,
+    pool: ThreadPoolExecutor,
+    advance: Advance,
+) -> dict[int, Profile]:
+    """Threads share out the columns of one range of rows while the next is read."""
+    profiles: dict[int, Profile] = {
+        feature: CategoryProfile(rules.bins) if field.kind == Kind.CATEGORY else NumberProfile(rules)
+        for feature, field in panel.items()
+    }
+    weight = rows.columns.roles.get("weight")
+
+    def add(features: list[int], chunk: Chunk, weights: np.ndarray | None) -> None:
+        for feature in features:
+            profiles[feature].add(chunk.pieces(panel[feature].name), weights)
+
+    running: list[Future] = []
+    seen = 0
+    with closing(rows.batches([*panel.values(), *([weight] if weight else [])])) as batches:
+        for chunk in chunks(batches, RANGE_ROWS, 2**62):
+            for task in running:
+                task.result()
+            _require_sketch_room(sum(profile.nbytes for profile in profiles.values()), seen, rows, rules, workspace)
+            weights = chunk.numbers(weight.name) if weight else None
+            tasks = min(workspace.threads * (1 + chunk.rows // 2**15), len(panel))
+            running = [pool.submit(add, list(panel)[task::tasks], chunk, weights) for task in range(tasks)]
+            seen += chunk.rows
+            advance(chunk.rows)
+        for task in running:
+            task.result()
+    return profiles
+
+
+def _require_sketch_room(held: int, seen: int, rows: Rows, rules: Rules, workspace: Workspace) -> None:
+    """Refuse a sketch that could not be merged, with the figure for all the rows. Only many bins come to that."""
+    if held > 16 * MIB and rules.bins > 2**12 and 3 * held > workspace.budget.free():
+        growth = rows.count / seen if rules.bins > rows.count else 1
+        cuts = min(held * growth / POINT_BYTES, rules.bins) * len(rows.columns.features)
+        workspace.budget.require(int(4 * held * growth + cuts * _CUT_BYTES), "Keeping that many bins (--max-bin)")
+
+
+def _sparse_cuts(rows: Rows, rules: Rules, workspace: Workspace) -> Iterator[tuple[Cuts, np.ndarray]]:
+    """One pass, or as many as memory demands, each over a range of the columns."""
+    weight = rows.columns.roles.get("weight")
+    first = 0 if rows.source.is_sparse else None
+    while first is not None:
+        profile = SparseProfile(rules, first)
+        allowance = max(workspace.budget.free() // 6, 8 * MIB)
+        seen = 0
+        with (
+            stage("Sketching", rows.count, "rows") as advance,
+            closing(rows.batches([weight] if weight else [])) as batches,
+        ):
+            for chunk in chunks(batches, RANGE_ROWS, RANGE_ENTRIES):
+                sparse = chunk.sparse()
+                weights = chunk.numbers(weight.name) if weight else None
+                profile.add(sparse.starts, rows.columns.chosen(sparse.columns), sparse.values, weights)
+                seen += chunk.rows
+                while profile.nbytes > allowance and profile.halve():
+                    pass
+                _require_sketch_room(profile.nbytes, seen, rows, rules, workspace)
+                advance(chunk.rows)
+        yield profile.finish()
+        workspace.budget.require(0, "The table of cuts")
+        first = profile.stop

@@ -1,0 +1,79 @@
+"""What one ingest may use: memory, threads and scratch files."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+
+from extboost.options.resources import MIB, Resources
+from extboost.runtime.budget import Budget
+from extboost.runtime.files import scratch_file, scratch_folders
+from extboost.runtime.threads import thread_count
+from extboost.store.pages import read_into, write_all
+from extboost.store.writer import writing_to
+
+_BYTES_PER_THREAD = 64 * MIB
+_DTYPES = ("f4", "f8", "i4", "i8", "u4", "u8")
+_ARROW = -1
+
+
+class Workspace(ExitStack):
+    """Leaving it reclaims every scratch file."""
+
+    def __init__(self, options: Resources, budget: Budget, shards: Sequence[Path] = ()) -> None:
+        super().__init__()
+        self._scratch, self._shards = options.scratch, shards
+        self.budget = budget
+        self.memory = budget.free()
+        self.threads = max(1, min(thread_count(options.threads), self.memory // _BYTES_PER_THREAD))
+
+    def folders(self) -> list[Path]:
+        with writing_to(Path(self._scratch or "the cache folder")):
+            return scratch_folders(self._scratch, self._shards)
+
+    def file(self, folder: Path) -> IO[bytes]:
+        with writing_to(folder):
+            return self.enter_context(scratch_file(folder))
+
+
+class Spool:
+    """Flat arrays, NumPy's or Arrow's, parked in a scratch file. Each record is found again by its ticket."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._folder = workspace.folders()[0]
+        self._file = workspace.file(self._folder)
+
+    def put(self, arrays: Sequence[np.ndarray | pa.Array]) -> np.ndarray:
+        """The ticket has a row for each array: offset, bytes and type."""
+        ticket = np.empty((len(arrays), 3), np.int64)
+        with writing_to(self._folder):
+            for row, array in zip(ticket, arrays, strict=True):
+                if isinstance(array, np.ndarray):
+                    data, kind = np.ascontiguousarray(array), _DTYPES.index(array.dtype.str[1:])
+                else:
+                    data, kind = _serialised(array), _ARROW
+                row[:] = self._file.seek(0, 2), data.nbytes, kind
+                write_all(self._file, data)
+        return ticket
+
+    def get(self, ticket: np.ndarray) -> list:
+        arrays = []
+        for offset, size, kind in ticket.tolist():
+            data = np.empty(size, np.uint8)
+            read_into(self._file, [data], offset)
+            is_arrow = kind == _ARROW
+            arrays.append(pa.ipc.open_stream(data.data).read_next_batch()[0] if is_arrow else data.view(_DTYPES[kind]))
+        return arrays
+
+
+def _serialised(array: pa.Array) -> np.ndarray:
+    if pa.types.is_dictionary(array.type) and len(array.dictionary) > len(array):
+        array = array.dictionary_decode()
+    batch = pa.RecordBatch.from_arrays([array], [""])
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, batch.schema) as stream:
+        stream.write_batch(batch)
+    return np.frombuffer(sink.getvalue(), np.uint8)
