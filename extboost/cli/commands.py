@@ -10,12 +10,12 @@ from cyclopts import Parameter
 import extboost
 from extboost.cli.display import Display, costs
 from extboost.cli.flags import FILES, Sources, flags_of
-from extboost.cli.paths import check_output, source_of, validation_sets
+from extboost.cli.paths import check_model_path, source_of, validation_sets
 from extboost.cli.progress import showing_progress
 from extboost.errors import UsageError
 from extboost.options.ingest import IngestOptions
 from extboost.options.resources import Resources
-from extboost.options.scoring import EvaluateOptions, WriteOptions
+from extboost.options.scoring import STANDARD_OUTPUT, EvaluateOptions, WriteOptions
 from extboost.options.training import TrainOptions
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def ingest(*sources: Sources, dry_run: DryRun = False, **given: Any) -> None:
     with showing_progress(quiet=display.quiet):
         store = extboost.ingest(source, **given)
     report = store.describe() | costs(started)
-    display.summary(report, {key: value for key, value in report.items() if key != "columns"})
+    display.summary(report, unread=("format_version", "decoded_bytes", "zero_as_missing", "columns", "other_columns"))
 
 
 @flags_of(TrainOptions, Display)
@@ -68,16 +68,15 @@ def train(
         raise UsageError(
             "Name either the data (extboost train FILE... --label COLUMN) or a store (--shards FOLDER...)."
         )
-    if model == "-":
-        raise UsageError("--model needs the name of a file.")
     sets = validation_sets(valid) if valid else None
-    check_output("--model", model, chain(sources, *(sets.values() if isinstance(sets, dict) else [sets or ()])))
+    check_model_path(model, chain(sources, *(sets.values() if isinstance(sets, dict) else [sets or ()])))
     with showing_progress(quiet=display.quiet):
         trained = extboost.train(extboost.open_store(shards) if shards else source_of(sources), valid=sets, **given)
     trained.save(model)
+    assert trained.summary is not None  # only a loaded model has none
     best = {"best_round": trained.best_round, "best_score": trained.best_score}
     report = {"model": model, **trained.summary, **best, **costs(started), "top_features": top_features(trained)}
-    display.summary(report | {"history": trained.history}, report)
+    display.summary(report | {"history": trained.history}, unread=("history",))
 
 
 def top_features(model: "Model") -> list[dict[str, Any]]:
@@ -95,12 +94,10 @@ def predict(*sources: Sources, model: ModelFile, **given: Any) -> None:
     Example: extboost predict new.csv --model model.json --output scores.parquet --keep id
     """
     started, display, source = time.monotonic(), Display.taken_from(given), source_of(sources)
-    output = WriteOptions(**given).output
-    if output != "-":
-        check_output("--output", str(output), [*sources, model])
-    elif display.json:
+    piped = WriteOptions(**given).output == STANDARD_OUTPUT
+    if piped and display.json:
         raise UsageError("--json and the predictions cannot share standard output. Name a file with --output.")
-    with showing_progress(quiet=display.quiet, bars=not (output == "-" and sys.stdout.isatty())):
+    with showing_progress(quiet=display.quiet, bars=not (piped and sys.stdout.isatty())):
         report = extboost.load(model).write_predictions(source, **given)
     display.summary(report | costs(started))
 
@@ -134,6 +131,6 @@ def info(
         display.answer(extboost.open_store(shards).describe())
     elif model and not shards:
         loaded = extboost.load(model)
-        display.answer(loaded.describe() | {"top_features": top_features(loaded)})
+        display.answer(loaded.describe() | {"top_features": top_features(loaded)}, unread=("importance",))
     else:
         raise UsageError("Name either a store (--shards FOLDER...) or a model (--model FILE).")

@@ -67,8 +67,9 @@ def _run(options: DemoOptions, shards: list[Path]) -> dict[str, Any]:
     store = extboost.ingest(partial(_batches, options.rows, TRAINING_SEED), label="fault", shards=shards, **resources)
     ingest_seconds = time.monotonic() - started
     model = extboost.train(store, rounds=options.rounds, max_depth=8, **resources)
+    assert model.summary is not None  # only a loaded model has none
     hold_out = partial(_batches, HOLD_OUT_ROWS, HOLD_OUT_SEED)
-    scores = model.evaluate(hold_out, metric=["error", "logloss"], **resources)
+    scores = model.evaluate(hold_out, metric=["error", "logloss"], **resources)["metrics"]
     return {
         "rows": options.rows,
         "data_bytes": data_bytes,

@@ -3,7 +3,7 @@
 import dataclasses
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
@@ -23,25 +23,26 @@ class Display:
         """Remove these options from `given`, leaving the library's."""
         return cls(**{field.name: given.pop(field.name) for field in dataclasses.fields(cls) if field.name in given})
 
-    def answer(self, report: Mapping[str, Any], readable: Mapping[str, Any] | None = None) -> None:
-        """Print what was asked for. `readable` stands in for a report that is too detailed to read."""
+    def answer(self, report: Mapping[str, Any], unread: Collection[str] = ()) -> None:
+        """Print what was asked for. The keys in `unread` are details that only --json gives."""
         if self.json:
             print(strict_json(report))
         else:
-            _print_tables(readable or report, sys.stdout)
+            _print_tables(report, unread, sys.stdout)
 
-    def summary(self, report: Mapping[str, Any], readable: Mapping[str, Any] | None = None) -> None:
+    def summary(self, report: Mapping[str, Any], unread: Collection[str] = ()) -> None:
         """Print an account of work done. It goes with the progress unless --json makes it the answer."""
         if self.json:
             self.answer(report)
         elif not self.quiet:
-            _print_tables(readable or report, sys.stderr)
+            _print_tables(report, unread, sys.stderr)
 
 
-def _print_tables(report: Mapping[str, Any], stream: TextIO) -> None:
+def _print_tables(report: Mapping[str, Any], unread: Collection[str], stream: TextIO) -> None:
     from extboost.cli.tables import lines
 
-    print("\n".join(lines(report)).strip("\n"), file=stream)
+    readable = {key: value for key, value in report.items() if key not in unread}
+    print("\n".join(lines(readable)).strip("\n"), file=stream)
 
 
 def costs(started: float) -> dict[str, float]:

@@ -21,11 +21,16 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 # The heading and place in --help of the fields that a class defines. Other classes go by their names, at place 1.
 _HEADINGS = {
     "TrainOptions": ("Boosting", 0),
+    "TreeOptions": ("Trees", 0),
+    "IngestOptions": ("Store", 0),
+    "WriteOptions": ("Output", 0),
+    "EvaluateOptions": ("Scoring", 0),
     "Roles": ("Columns", 2),
     "StoreOptions": ("Binning", 3),
-    "Reading": ("Reading files", 4),
-    "Resources": ("Resources", 5),
-    "Display": ("Display", 6),
+    "LossOptions": ("Objective", 4),
+    "Reading": ("Reading files", 5),
+    "Resources": ("Resources", 6),
+    "Display": ("Display", 7),
 }
 FILES = Group("Files", sort_key=-1)
 FLAG_STYLE = Parameter(negative=(), consume_multiple=1, json_list=False)

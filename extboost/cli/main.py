@@ -5,7 +5,7 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from cyclopts import App, CycloptsError
@@ -20,6 +20,15 @@ from extboost.errors import ExtboostError, UsageError
 # As a shell reports death by SIGINT, SIGPIPE and SIGTERM.
 INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143
 
+_USAGES: dict[Callable[..., None], str] = {
+    commands.ingest: "SOURCE... --label COLUMN --shards FOLDER... [OPTIONS]",
+    commands.train: "(SOURCE... --label COLUMN | --shards FOLDER...) --model FILE [OPTIONS]",
+    commands.predict: "SOURCE... --model FILE [--output FILE] [OPTIONS]",
+    commands.evaluate: "SOURCE... --model FILE [OPTIONS]",
+    commands.info: "(--shards FOLDER... | --model FILE) [OPTIONS]",
+    demo.demo: "[OPTIONS]",
+}
+
 
 class Terminated(KeyboardInterrupt):
     """SIGTERM, which unwinds as Ctrl-C does."""
@@ -27,9 +36,8 @@ class Terminated(KeyboardInterrupt):
 
 def _app() -> App:
     app = App(name="extboost", help=extboost.__doc__, help_format="plaintext", default_parameter=FLAG_STYLE)
-    ordered = (commands.ingest, commands.train, commands.predict, commands.evaluate, commands.info, demo.demo)
-    for place, command in enumerate(ordered):
-        app.command(command, sort_key=place)
+    for place, (command, usage) in enumerate(_USAGES.items()):
+        app.command(command, sort_key=place, usage=f"extboost {command.__name__} {usage}")
     return app
 
 

@@ -26,14 +26,14 @@ def validation_sets(paths: Sequence[str]) -> list[str] | dict[str, list[str]]:
     return sets["valid"] if sets.keys() == {"valid"} else sets
 
 
-def check_output(flag: str, output: str, inputs: Iterable[str]) -> None:
+def check_model_path(model: str, inputs: Iterable[str]) -> None:
     """Refuse now, not after hours of work, a file that could not be written or that would replace an input."""
-    path = Path(output)
-    if path.is_dir():
-        raise UsageError(f"{flag} {output} is a folder. Name a file.")
+    path = Path(model)
+    if model == "-" or (path.exists() and not path.is_file()):
+        raise UsageError(f"--model {model} is not a regular file. Name one, such as model.json.")
     if path.exists() and any(Path(each).exists() and path.samefile(each) for each in inputs):
-        raise UsageError(f"{flag} {output} is also an input, and would be overwritten. Name another file.")
+        raise UsageError(f"--model {model} is also an input, and would be overwritten. Name another file.")
     try:
         tempfile.TemporaryFile(dir=path.parent).close()
     except OSError as error:
-        raise ExtboostError(f"{flag} {output} cannot be written in {path.parent}: {error.strerror}.") from error
+        raise ExtboostError(f"--model {model} cannot be written in {path.parent}: {error.strerror}.") from error

@@ -28,7 +28,8 @@ def _is_records(value: Any) -> bool:
 
 def _heading(key: str) -> str:
     """A key without the unit at its end, which the value shows."""
-    return printable(key).removesuffix("_bytes").removesuffix("_seconds").replace("_", " ")
+    plain = {"bytes": "size", "seconds": "time"}.get(key, key)
+    return printable(plain).removesuffix("_bytes").replace("_seconds", " time").replace("_", " ")
 
 
 def _shortened(key: str, value: Any) -> str:
