@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from extboost.boosting.blocks import Shape
 from extboost.boosting.worker import Worker
 from extboost.options.resources import MIB
-from extboost.options.training import TrainOptions
+from extboost.options.training import DEEPEST, TrainOptions
 from extboost.runtime.budget import Budget
 from extboost.runtime.threads import thread_count
 from extboost.trees.bin_map import BinMap
+from extboost.trees.exact import sweep_bytes
 from extboost.trees.records import NODE
 from extboost.trees.splits import SCRATCH_BYTES_A_CODE
 
@@ -22,6 +23,7 @@ class Allotment:
     threads: int
     histograms: int  # slots for nodes
     spare_histograms: int  # slots for the threads' private copies
+    proposing_histograms: int
     queue_depths: list[int]  # for each store: buffers for each shard folder
     resident_bytes: list[int]  # for each store
 
@@ -29,14 +31,19 @@ class Allotment:
 def allot(budget: Budget, shapes: list[Shape], bin_map: BinMap, options: TrainOptions) -> Allotment:
     """`shapes` are the training store's, then those of the validation sets. Only speed depends on the outcome."""
     training, one = shapes[0], bin_map.histogram_bytes
-    a_thread = sum(map(Worker.most_bytes, shapes)) + SCRATCH_BYTES_A_CODE * int(bin_map.features["codes"].max())
+    a_thread = sum(map(Worker.most_bytes, shapes)) + SCRATCH_BYTES_A_CODE * bin_map.most_codes
     a_thread += _METRIC_BYTES * (len(shapes) > 1)
     views = sum(_VIEW_BYTES_A_PAGE * (shape.page_starts.size + 12 * len(shape.rows)) for shape in shapes)
-    least = views + a_thread + one + sum(_queue_bytes(shape, 1) for shape in shapes)
-    budget.require(least, f"Training on {len(bin_map.features):,} features with {training.outputs:,} trees a round")
+    proposing = training.outputs if (options.tree_method, options.proposal) == ("approx", "global") else 0
+    swept = int(bin_map.features["is_swept"].sum())
+    sorted_columns, a_sweep = sweep_bytes(training.store.rows if swept else 0, swept, training.outputs)
+    a_thread += a_sweep
+    least = views + a_thread + sorted_columns + (1 + proposing) * one + sum(_queue_bytes(shape, 1) for shape in shapes)
+    job = f"Training on {len(bin_map.features):,} features with {training.outputs:,} trees a round"
+    budget.require(least, f"--tree-method exact, which keeps {swept:,} columns sorted in memory," if swept else job)
     left = budget.free() - least
 
-    leaves = training.outputs * min(2**options.max_depth, training.store.rows)
+    leaves = training.outputs * min(options.max_leaves or 2**options.depth, training.store.rows)
     node_bytes = 4 * (NODE.itemsize + bin_map.table_bytes) + options.rounds * _MODEL_BYTES_A_NODE
     left -= min(2 * leaves * node_bytes, left // 4)
 
@@ -44,7 +51,7 @@ def allot(budget: Budget, shapes: list[Shape], bin_map: BinMap, options: TrainOp
     left -= (threads - 1) * a_thread
 
     # A pass saved is worth more than a resident block, so histograms come first.
-    widest = training.outputs * min(2 ** (options.max_depth - 1), training.store.rows)
+    widest = training.outputs * min(2 ** (options.depth - 1), options.max_leaves or 2**DEEPEST, training.store.rows)
     histograms = min(widest, 1 + left * 3 // 4 // one)
     left -= (histograms - 1) * one
     spare = min((threads - 1) * max(histograms // 2, training.outputs), left // 4 // one)
@@ -60,7 +67,7 @@ def allot(budget: Budget, shapes: list[Shape], bin_map: BinMap, options: TrainOp
         left -= 0 if fits else _queue_bytes(shape, depths[-1])
         resident.append(min(whole, left))
         left -= resident[-1]
-    return Allotment(threads, histograms, spare, depths, resident)
+    return Allotment(threads, histograms, spare, proposing, depths, resident)
 
 
 def _queue_bytes(shape: Shape, depth: int) -> int:

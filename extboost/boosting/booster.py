@@ -1,67 +1,99 @@
 """One round of boosting after another, each as a few scans."""
 
 import dataclasses
-from collections.abc import Callable
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
 from extboost.boosting import fixed_point
-from extboost.boosting.plan import Begin, Build, Finish, Measure, Plan, Reduction
+from extboost.boosting.plan import Begin, Build, Finish, Measure, Place, Plan, Reduction
 from extboost.boosting.scan import Scan
 from extboost.losses.objective import Objective
 from extboost.losses.targets import Targets
 from extboost.options.training import TrainOptions
+from extboost.runtime.threads import map_ahead
+from extboost.store.stream import column_codes
 from extboost.trees.bin_map import BinMap
+from extboost.trees.constraints import Constraints
+from extboost.trees.draws import Purpose, key_of
+from extboost.trees.eligible import Eligible
+from extboost.trees.exact import SortedColumn, Sweeper
 from extboost.trees.forest import Forest
 from extboost.trees.grower import Grower
+from extboost.trees.records import PLACED_ROW
+
+_REPLAYED_A_PASS = 16  # rounds
 
 
 class Booster:
     """A round takes at most `max_depth` passes, since its first also adds the round before to the margins."""
 
-    def __init__(self, scan: Scan, objective: Objective, bin_map: BinMap, options: TrainOptions) -> None:
+    def __init__(
+        self,
+        scan: Scan,
+        objective: Objective,
+        bin_map: BinMap,
+        constraints: Constraints,
+        options: TrainOptions,
+        intercept: np.ndarray | None,
+    ) -> None:
         self._scan, self._objective, self._bin_map, self._options = scan, objective, bin_map, options
-        self._grower = Grower(bin_map, scan.pool, scan.team, options)
-        self._words = np.arange(len(bin_map.lane_bits))
-        self.intercept = objective.intercept(self._label_total)
+        self._groups = constraints.groups
+        self._grower = Grower(bin_map, scan.pool, scan.team, options, self._sweeper())
+        self.intercept = objective.intercept(self._label_total) if intercept is None else intercept
         self._owed = Plan(intercept=self.intercept)  # what the margins still lack
-        self._magnitudes: np.ndarray | None = None
-        self._begun = False
+        self._magnitudes: np.ndarray | None = None  # of the latest gradients, which the next ones are scaled by
+        self._round, self._begun = 0, False
 
-    def next_round(self) -> Finish:
+    def replay(self, finishes: Iterator[Finish], rounds: int) -> None:
+        """Rebuild, bit for bit, the row state that training had after these earlier rounds."""
+        earlier = itertools.islice(finishes, rounds - 1)
+        while some := list(itertools.islice(earlier, _REPLAYED_A_PASS)):
+            self._settle(finishes=some)
+        self._prepare()
+        self._owed, self._round = Plan(finishes=list(finishes)), rounds
+
+    def next_round(self, eta: float) -> Finish:
         objective, options = self._objective, self._options
-        if objective.needs_preparing:
-            objective.prepare(self._margin_total)
-        if self._magnitudes is None:
-            self._magnitudes = self._settle(begin=Begin(np.ones((objective.outputs, 2)))).magnitudes
+        self._prepare()
         step = objective.default_max_delta_step if options.max_delta_step is None else options.max_delta_step
         forest = Forest(self._bin_map, objective.outputs, step)
-        self._begun = False
-        self._grower.grow(forest, self._fill)
-        finish = Finish(forest, forest.nodes["weight"][: forest.count] * options.eta)
-        self._owed = Plan(finish=finish)
+        eligible = Eligible(forest, options, self._groups, self._round)
+        self._grower.grow(forest, eligible, functools.partial(self._fill, forest, eligible.words))
+        finish = Finish(forest, forest.nodes["weight"][: forest.count] * eta)
+        self._owed, self._round, self._begun = Plan(finishes=[finish]), self._round + 1, False
         return finish
 
-    def _fill(self, forest: Forest, nodes: np.ndarray) -> None:
-        build = Build(forest, nodes, self._words)
+    def _prepare(self) -> None:
+        if self._objective.needs_preparing:
+            self._objective.prepare(self._margin_total)
+        if self._magnitudes is None:
+            self._magnitudes = self._settle(begin=Begin(np.ones((self._objective.outputs, 2)))).magnitudes
+
+    def _fill(self, forest: Forest, words: np.ndarray, nodes: np.ndarray) -> None:
+        build = Build(forest, nodes, words)
         totals = (self._scan.run(Plan(build=build)) if self._begun else self._begin(build)).totals
         if nodes[0] < forest.outputs:
             forest.nodes["gradient"][nodes], forest.nodes["hessian"][nodes] = totals[nodes].T
 
     def _begin(self, build: Build) -> Reduction:
         assert self._magnitudes is not None
-        scales = fixed_point.scales_for(self._magnitudes)
-        reduction = self._settle(begin=Begin(scales), build=build)
-        self._magnitudes = reduction.magnitudes
-        if not fixed_point.suits(scales, self._magnitudes):
+        seed, subsample = self._options.seed, float(self._options.subsample)
+        keys = [key_of(Purpose.ROWS, seed, self._round, output) for output in range(build.forest.outputs)]
+        while True:  # twice at most: the second time the magnitudes are known
             scales = fixed_point.scales_for(self._magnitudes)
-            reduction = self._settle(begin=Begin(scales), build=build)
-        build.forest.units, self._begun = 1 / scales, True
-        return reduction
+            reduction = self._settle(begin=Begin(scales, subsample, keys), build=build)
+            self._magnitudes = reduction.magnitudes
+            if fixed_point.suits(scales, self._magnitudes):
+                build.forest.units, self._begun = 1 / scales, True
+                return reduction
 
-    def _settle(self, **steps: object) -> Reduction:
+    def _settle(self, **steps: Any) -> Reduction:
         """Bring the margins up to date, and take further `steps` in the same scan."""
-        plan, self._owed = dataclasses.replace(self._owed, **steps), Plan()  # type: ignore[arg-type]
+        plan, self._owed = dataclasses.replace(self._owed, **steps), Plan()
         return self._scan.run(plan)
 
     def _label_total(self, function: Callable[[Targets], np.ndarray]) -> np.ndarray:
@@ -69,3 +101,18 @@ class Booster:
 
     def _margin_total(self, function: Measure) -> np.ndarray:
         return self._settle(measures=[function]).measures[0]
+
+    def _sweeper(self) -> Sweeper | None:
+        store, swept = self._scan.blocks.store, np.flatnonzero(self._bin_map.features["is_swept"]).tolist()
+        if not swept:
+            return None
+        placed = np.empty((self._objective.outputs, store.rows), PLACED_ROW)
+
+        def sort(feature: int) -> SortedColumn:
+            return SortedColumn.of(feature, column_codes(store, feature), store.bins.code_counts[feature] - 1)
+
+        def place(forest: Forest) -> np.ndarray:
+            self._scan.run(Plan(place=Place(forest, placed)))
+            return placed
+
+        return Sweeper(list(map_ahead(sort, swept, self._scan.team.size)), place, self._scan.team)

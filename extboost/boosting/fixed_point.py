@@ -36,4 +36,4 @@ def scales_for(magnitudes: np.ndarray) -> np.ndarray:
 
 def suits(scales: np.ndarray, magnitudes: np.ndarray) -> bool:
     scaled = scales * magnitudes
-    return bool(((magnitudes == 0) | ((scaled >= 2.0**_LEAST_BITS) & (scaled < 2.0**_MOST_BITS))).all())
+    return bool(((magnitudes < 1e-250) | ((scaled >= 2.0**_LEAST_BITS) & (scaled < 2.0**_MOST_BITS))).all())

@@ -25,6 +25,8 @@ class Begin:
     """Compute the gradients, and put every row in the roots of a new forest."""
 
     scales: np.ndarray  # (outputs, 2)
+    subsample: float = 1.0
+    keys: Sequence[np.uint64] = ()  # of each tree's draws
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,23 @@ class Build:
 
 
 @dataclass(frozen=True)
+class Place:
+    """Route the rows as far as the forest has grown, and note each one's node and gradients."""
+
+    forest: Forest
+    placed: np.ndarray  # (outputs, all rows) PLACED_ROW
+
+
+@dataclass(frozen=True)
 class Plan:
     """Each block takes the steps that are present, in this order. Measures and a build need separate scans."""
 
     intercept: np.ndarray | None = None  # start the margins from it and the offsets
-    finish: Finish | None = None
+    finishes: Sequence[Finish] = ()
     measures: Sequence[Measure] = ()
     begin: Begin | None = None
     build: Build | None = None
+    place: Place | None = None
     labels_only: bool = False  # the measures ignore margins, which need not exist yet
 
 

@@ -28,7 +28,7 @@ class Scan:
         job = _Pass(self, plan, ready, stream)
         with stream:
             self.team.run(job.work, len(self.workers))
-        self.passes += bool(plan.build or plan.finish)
+        self.passes += bool(plan.build or plan.finishes or plan.place)
         self.waited += stream.waited / len(self.workers)
         return job.reduction()
 
@@ -36,8 +36,10 @@ class Scan:
         store = self.blocks.store
         pages = np.zeros(store.page_sizes.shape[1], bool)
         features = pages[: store.layout.words + 1]  # NONE indexes the sparse page
-        if plan.finish:
-            features[plan.finish.forest.split_words()] = True
+        for step in plan.finishes:
+            features[step.forest.split_words()] = True
+        if plan.place:
+            features[plan.place.forest.split_words()] = True
         if plan.build:
             features[plan.build.words] = features[NONE] = True
         pages[len(features) :] = _needs_targets(plan)
@@ -49,11 +51,11 @@ def _needs_targets(plan: Plan) -> bool:
 
 
 def _reads(plan: Plan) -> list[int]:
-    growing = plan.build and not plan.begin
+    growing = (plan.build or plan.place) and not plan.begin
     needs = {
-        PLACES: growing or (plan.finish and not plan.finish.from_roots),
+        PLACES: growing or not all(step.from_roots for step in plan.finishes),
         GRADIENTS: growing,
-        MARGINS: plan.intercept is None and not plan.labels_only and (plan.finish or plan.measures or plan.begin),
+        MARGINS: plan.intercept is None and not plan.labels_only and (plan.finishes or plan.measures or plan.begin),
     }
     return [part for part, needed in needs.items() if needed]
 
@@ -62,7 +64,7 @@ def _writes(plan: Plan) -> list[int]:
     changes = {
         PLACES: plan.begin or plan.build,
         GRADIENTS: plan.begin,
-        MARGINS: plan.intercept is not None or plan.finish,
+        MARGINS: plan.intercept is not None or plan.finishes,
     }
     return [part for part, changed in changes.items() if changed]
 
@@ -131,14 +133,16 @@ class _Pass:
         targets = worker.targets(block) if self._needs_targets else None
         if plan.intercept is not None and targets:
             block.margins[:] = plan.intercept[:, None] + (0.0 if targets.offset is None else targets.offset)
-        if plan.finish:
-            worker.finish(block, plan.finish)
+        for step in plan.finishes:
+            worker.finish(block, step)
         if plan.measures and targets:
             self._measures.add(block.number, [measure(targets, block.margins) for measure in plan.measures])
         if plan.begin and targets:
             worker.begin(block, plan.begin, targets, self._magnitudes[block.number])
         if self._building:
             self._building.stage(member, block)
+        if plan.place:
+            worker.place(block, plan.place)
         self._scan.blocks.save(block, self._writes)
 
     def reduction(self) -> Reduction:

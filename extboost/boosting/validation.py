@@ -8,25 +8,44 @@ import numpy as np
 
 from extboost.boosting.plan import Finish, Plan
 from extboost.boosting.scan import Scan
-from extboost.errors import DataError
-from extboost.losses.metrics import Metric
+from extboost.errors import DataError, UsageError, suggestion
+from extboost.losses.metrics import Metric, metrics_for
+from extboost.losses.task import Task
+from extboost.options.training import TrainOptions
+
+
+def metrics_with(options: TrainOptions, task: Task) -> list[Metric]:
+    """Those asked for, and the one to stop by."""
+    metrics = metrics_for(options.metric, task)
+    watched = (options.stop_metric or metrics[0].name).rpartition(":")[2]
+    return metrics if watched in (metric.name for metric in metrics) else metrics + metrics_for([watched], task)
 
 
 class Validation:
-    """Early stopping watches the last metric on the last set, as XGBoost does."""
-
-    def __init__(self, scans: Mapping[str, Scan], metrics: list[Metric], intercept: np.ndarray) -> None:
-        self._scans, self._metrics, self._watched = scans, metrics, metrics[-1]
+    def __init__(
+        self, scans: Mapping[str, Scan], metrics: list[Metric], intercept: np.ndarray, stop_metric: str | None
+    ) -> None:
+        self._scans, self._metrics = scans, metrics
         self.history: dict[str, dict[str, list[float]]] = {name: {m.name: [] for m in metrics} for name in scans}
         self.best_round: int | None = None
         self.best_score: float | None = None
+        watched_set, _, watched = (stop_metric or "").rpartition(":")
+        if watched_set and watched_set not in scans:
+            raise UsageError(
+                f"--stop-metric: there is no validation set {watched_set!r}.{suggestion(watched_set, scans)}"
+            )
+        self._watched_set = watched_set or next(reversed(list(scans)), "")
+        self._watched = next((metric for metric in metrics if metric.name == watched), metrics[-1])
         for scan in scans.values():
             scan.run(Plan(intercept=intercept))
 
-    def score(self, number: int, finish: Finish) -> None:
+    def score(self, finish: Finish) -> None:
+        """Add one more round to the validation margins, and score them."""
         if not self._scans:
             return
-        plan = Plan(finish=dataclasses.replace(finish, from_roots=True), measures=[m.partial for m in self._metrics])
+        plan = Plan(
+            finishes=[dataclasses.replace(finish, from_roots=True)], measures=[m.partial for m in self._metrics]
+        )
         for name, scan in self._scans.items():
             for metric, total in zip(self._metrics, scan.run(plan).measures, strict=True):
                 score = metric.finish(total)
@@ -36,13 +55,11 @@ class Validation:
                         "or no weight. Give it more rows, or choose another --metric."
                     )
                 self.history[name][metric.name].append(score)
-        score, sign = self.history[name][self._watched.name][-1], 1 if self._watched.higher_is_better else -1
-        if self.best_score is None or sign * score > sign * self.best_score:
-            self.best_round, self.best_score = number, score
+        scores, sign = self.history[self._watched_set][self._watched.name], 1 if self._watched.higher_is_better else -1
+        if self.best_score is None or sign * scores[-1] > sign * self.best_score:
+            self.best_round, self.best_score = len(scores) - 1, scores[-1]
 
-    def status(self) -> str:
-        return "  ".join(
-            f"{name} {metric} {scores[-1]:.6g}"
-            for name, curves in self.history.items()
-            for metric, scores in curves.items()
-        )
+    def latest(self) -> dict[str, dict[str, float]]:
+        return {
+            name: {metric: scores[-1] for metric, scores in curves.items()} for name, curves in self.history.items()
+        }

@@ -8,11 +8,12 @@ import numpy as np
 
 from extboost.boosting.blocks import Block, Blocks, Shape, segment_room
 from extboost.boosting.fixed_point import to_fixed_point
-from extboost.boosting.plan import Begin, Finish
+from extboost.boosting.plan import Begin, Finish, Place
 from extboost.losses.targets import Targets
 from extboost.losses.task import Task
 from extboost.options.training import DEEPEST
 from extboost.trees import histograms, partition
+from extboost.trees.draws import draw
 from extboost.trees.forest import Forest
 from extboost.trees.records import STAGED, RowId
 
@@ -74,7 +75,20 @@ class Worker:
         weight = self._ones if targets.weight is None else targets.weight
         for output, out in enumerate(block.gradients):
             magnitudes[output] = to_fixed_point(gradient[output], hessian[output], weight, step.scales[output], out)
-            partition.restart(block.order[output], block.segments[output], output)
+            order, segments = block.order[output], block.segments[output]
+            if step.subsample == 1:
+                partition.restart(order, segments, output)
+            else:
+                draws = gradient[output]  # no longer needed
+                draw(step.keys[output], block.first_row, draws)
+                partition.restart_sampled(order, segments, output, draws, step.subsample, self._spare)
+
+    def place(self, block: Block, step: Place) -> None:
+        for order, segments, gradients, placed in zip(
+            block.order, block.segments, block.gradients, step.placed, strict=True
+        ):
+            self._route(block, order, segments, step.forest)
+            partition.place_rows(order, segments, gradients, placed[block.first_row :])
 
     def _route(self, block: Block, order: np.ndarray, segments: np.ndarray, forest: Forest) -> None:
         partition.route(

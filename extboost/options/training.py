@@ -1,12 +1,12 @@
 """How trees are grown. Names, meanings and defaults are XGBoost's."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from extboost.errors import UsageError
-from extboost.options.base import Options
+from extboost.options.base import Options, flag
 from extboost.options.ingest import StoreOptions
 from extboost.options.losses import LossOptions
 
@@ -18,7 +18,9 @@ class TreeOptions(Options):
     eta: float = 0.3
     """Learning rate: each tree's leaf values are multiplied by it."""
     max_depth: int = 6
-    """Most levels of splits in a tree."""
+    """Most levels of splits in a tree. With --max-leaves, 0 leaves the limit to that."""
+    max_leaves: int = 0
+    """Most leaves in a tree; 0 means no limit."""
     reg_lambda: float = 1.0
     """L2 penalty on leaf values."""
     reg_alpha: float = 0.0
@@ -27,6 +29,26 @@ class TreeOptions(Options):
     """Least gain for a split."""
     min_child_weight: float = 1.0
     """Least sum of hessians in a child."""
+    subsample: float = 1.0
+    """Share of the rows that each tree learns from."""
+    colsample_bytree: float = 1.0
+    """Share of the features that each tree may use."""
+    colsample_bylevel: float = 1.0
+    """Share of its tree's features that each level may use."""
+    colsample_bynode: float = 1.0
+    """Share of its level's features that each node may use."""
+    seed: int = 0
+    """Seed for sampling."""
+    monotone_constraints: Sequence[str | int] | Mapping[str, int] = ()
+    """Directions in which predictions may move, such as price=-1 age=1, or one for each feature: "(1,0,-1)"."""
+    interaction_constraints: Sequence[str | Sequence[str | int]] = ()
+    """Groups of features that may interact, such as age,income city,country."""
+    tree_method: Literal["hist", "approx", "exact"] = "hist"
+    """Candidate splits: the store's cuts, hessian-weighted quantiles among them, or every distinct value."""
+    sketch_eps: float = 0.03
+    """For approx: the share of the hessian between candidates."""
+    proposal: Literal["global", "local"] = "global"
+    """For approx: propose candidates for each tree, or for each node."""
     cat_smooth: float = 10.0
     """Added to a category's hessian when categories are ordered, so that rare ones do not lead by chance."""
     cat_l2: float = 10.0
@@ -37,10 +59,23 @@ class TreeOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require("eta", lambda eta: 0 < eta < math.inf, "above 0")
-        self.require_whole("max_depth", 1, DEEPEST)
+        self.require_whole("max_leaves", 0)
+        self.require_whole("max_depth", 0 if self.max_leaves else 1, DEEPEST)
         self.require_whole("max_cat_threshold", 1)
+        self.require("seed", lambda seed: hasattr(seed, "__index__"), "a whole number")
         for name in ("reg_lambda", "reg_alpha", "gamma", "min_child_weight", "cat_smooth", "cat_l2"):
             self.require(name, lambda value: 0 <= value < math.inf, "0 or more")
+        for name in ("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode", "sketch_eps"):
+            self.require(name, lambda share: 0 < share <= 1, "above 0 and at most 1")
+        self.require("tree_method", lambda name: name in ("hist", "approx", "exact"), "hist, approx or exact")
+        self.require("proposal", lambda name: name in ("global", "local"), "global or local")
+        for name in ("sketch_eps", "proposal"):
+            if self.tree_method != "approx" and getattr(self, name) != getattr(TreeOptions, name):
+                raise UsageError(f"{flag(name)} has no effect on {self.tree_method}. Add --tree-method approx.")
+
+    @property
+    def depth(self) -> int:
+        return self.max_depth or DEEPEST
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,15 +83,23 @@ class TrainOptions(StoreOptions, TreeOptions, LossOptions):
     rounds: int = 100
     """Boosting rounds."""
     valid: Any = None
-    """Data to score after each round."""
-    metric: Sequence[str] = ()
+    """Data to score after each round, or a dict of named sets."""
+    metric: Sequence[str | Callable[..., Any]] = ()
     """Metrics for the validation data. Default: the objective's own."""
     early_stopping_rounds: int | None = None
     """Stop after this many rounds without a better validation score, and keep the best model."""
+    stop_metric: str | None = None
+    """The metric that decides the best round, as auc or SET:auc. Default: the last metric on the last set."""
+    init_model: Any = None
+    """A model, or its file, to add rounds to."""
+    callbacks: Sequence[Callable[..., Any]] = ()
+    """Functions to call with a `RoundEnd` after each round. One that returns True ends the training."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require_whole("rounds", 1)
         self.require_whole("early_stopping_rounds", 1)
-        if self.early_stopping_rounds and self.valid is None:
-            raise UsageError("--early-stopping-rounds needs data to score. Add --valid.")
+        self.require("callbacks", lambda callbacks: all(map(callable, callbacks)), "functions")
+        for name in ("early_stopping_rounds", "stop_metric", "metric"):
+            if getattr(self, name) and self.valid is None:
+                raise UsageError(f"{flag(name)} needs data to score. Add --valid.")

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from extboost.store.store import Store
 
 Loaded = TypeVar("Loaded")
+_DEPTH = 2  # blocks that a folder reads ahead of a user's loop
 
 
 class Prefetch(Generic[Loaded]):
@@ -123,28 +124,31 @@ class Block:
 def decoded_blocks(store: "Store", columns: Sequence[str] | None, memory: str | int | None) -> Iterator[Block]:
     """Check the request now, and return a generator that reads only the pages that `columns` need."""
     features = _features(store, [columns] if isinstance(columns, str) else columns)
-    words = store.layout.word[list(features.values())]
-    pages = sorted({*np.where(words == SPARSE, store.layout.words, words).tolist(), *store.side_pages.values()})
-    depth = 2
-    queued = depth * len(store.shards) * int(store.page_sizes[:, pages].sum(axis=1).max())
+    pages = _pages(store, list(features.values()))
+    queued = _DEPTH * len(store.shards) * int(store.page_sizes[:, pages].sum(axis=1).max())
     decoded = 2 * int(np.diff(store.block_starts).max()) * sum(_code_type(store, f).itemsize for f in features.values())
     Budget.of(memory).require(queued + decoded, f"A block of {len(features):,} columns")
+    return _stream(store, features, pages)
 
+
+def _pages(store: "Store", features: list[int]) -> list[int]:
+    words = store.layout.word[features]
+    return sorted({*np.where(words == SPARSE, store.layout.words, words).tolist(), *store.side_pages.values()})
+
+
+def _stream(store: "Store", features: dict[str, int], pages: list[int]) -> Iterator[Block]:
     def load(reader: Any, block: int, buffer: int) -> dict[int, np.ndarray]:
         outs = [np.empty(size, np.uint8) for size in store.page_sizes[block, pages]]
         reader.read(block, pages, outs)
         return dict(zip(pages, outs, strict=True))
 
-    def generate() -> Iterator[Block]:
-        blocks = range(len(store.block_shard))
-        with Prefetch(store, blocks, depth, load) as stream:
-            for block in blocks:
-                taken = stream.take(block)
-                assert taken is not None
-                stream.release(taken[1])
-                yield _decode(store, block, features, taken[0])
-
-    return generate()
+    blocks = range(len(store.block_shard))
+    with Prefetch(store, blocks, _DEPTH, load) as stream:
+        for block in blocks:
+            taken = stream.take(block)
+            assert taken is not None
+            stream.release(taken[1])
+            yield _decode(store, block, features, taken[0])
 
 
 def _features(store: "Store", columns: Sequence[str] | None) -> dict[str, int]:
@@ -163,11 +167,17 @@ def _decode(store: "Store", block: int, features: dict[str, int], pages: dict[in
     first, end = store.block_starts[block : block + 2].tolist()
     rows = end - first
     sides = {name: np.array(store.decode_side(name, pages[page], rows)) for name, page in store.side_pages.items()}
-    codes = {name: feature_codes(store, feature, rows, pages.__getitem__) for name, feature in features.items()}
+    codes = {name: _feature_codes(store, feature, rows, pages.__getitem__) for name, feature in features.items()}
     return Block(first, rows, codes, sides["label"], sides.get("weight"), sides.get("offset"))
 
 
-def feature_codes(store: "Store", feature: int, rows: int, page_bytes: Callable[[int], np.ndarray]) -> np.ndarray:
+def column_codes(store: "Store", feature: int) -> np.ndarray:
+    """One feature's code for every row of the store."""
+    blocks = _stream(store, {"": feature}, _pages(store, [feature]))
+    return np.concatenate([block.codes[""] for block in blocks])
+
+
+def _feature_codes(store: "Store", feature: int, rows: int, page_bytes: Callable[[int], np.ndarray]) -> np.ndarray:
     """One feature's code for each row of a block, given the block's pages."""
     layout, word = store.layout, int(store.layout.word[feature])
     if word != SPARSE:

@@ -1,5 +1,6 @@
 """Where each lane and each sparse feature has its bins in a node's histogram."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,15 +20,22 @@ class BinMap:
     bins: int
 
     @classmethod
-    def of(cls, bins: Bins, layout: Layout, missing_counts: np.ndarray) -> "BinMap":
+    def of(
+        cls, bins: Bins, layout: Layout, missing_counts: np.ndarray, monotone: Mapping[int, int], *, exact: bool
+    ) -> "BinMap":
         features = np.zeros(bins.features, FEATURE)
         codes, sparse = bins.code_counts, layout.word == SPARSE
         dense = np.flatnonzero(~sparse)
         word = layout.word[dense]
         lane = layout.shift[dense] // layout.lane_bits[word]
 
+        features["is_category"][list(bins.vocabularies)] = True
+        features["monotone"][list(monotone)] = list(monotone.values())
+        swept = exact & (layout.lane_bits[word] > 8) & ~features["is_category"][dense]
+        features["is_swept"][dense] = swept
+
         lane_bins = np.zeros((layout.words, 4), np.int64)
-        np.maximum.at(lane_bins, (word, lane), layout.divisor[dense] * codes[dense])
+        np.maximum.at(lane_bins, (word, lane), layout.divisor[dense] * codes[dense] * ~swept)
         room = lane_bins.copy()
         # The four-lane kernel needs its lanes 256 bins apart, and pays off from three lanes.
         room[(layout.lane_bits == 8) & (lane_bins[:, 2] > 0)] = 256
@@ -43,7 +51,6 @@ class BinMap:
         features["codes"], features["word"], features["shift"] = codes, layout.word, layout.shift
         features["divisor"] = np.where(sparse, 1, layout.divisor)
         features["usual_code"] = layout.usual_code
-        features["is_category"][list(bins.vocabularies)] = True
         features["missing_follows"] = _zero_codes(bins, missing_counts)
         total = int(room.sum() + own_bins.sum())
         # Whole cache lines, and an odd number of them, so that one bin of many nodes spreads over the cache sets.
@@ -52,6 +59,11 @@ class BinMap:
     @property
     def histogram_bytes(self) -> int:
         return self.bins * BIN_BYTES
+
+    @property
+    def most_codes(self) -> int:
+        """Of any feature that is searched in histograms."""
+        return int(self.features["codes"][~self.features["is_swept"]].max(initial=1))
 
     @property
     def table_bytes(self) -> int:

@@ -15,7 +15,8 @@ from extboost.trees.records import NONE
 def trees_of(forest: Forest, bins: Bins, eta: float) -> list[Tree]:
     """One tree for each output. Their feature numbers are the store's, until `with_own_features`."""
     nodes, features = forest.nodes[: forest.count], forest.bin_map.features
-    splits = nodes["left"] != NONE
+    splits = (nodes["left"] != NONE) & ~nodes["pruned"]
+    reached = (nodes["parent"] == NONE) | splits[nodes["parent"]]
     feature = np.where(splits, nodes["feature"], LEAF).astype(np.int32)
     by_category = splits & features["is_category"][feature]
     by_cut = splits & ~by_category & (nodes["first_right"] > 0)
@@ -24,7 +25,7 @@ def trees_of(forest: Forest, bins: Bins, eta: float) -> list[Tree]:
     local = np.empty(len(nodes), np.int32)
     trees = []
     for output in range(forest.outputs):
-        own = np.flatnonzero(nodes["output"] == output)
+        own = np.flatnonzero(reached & (nodes["output"] == output))
         local[own] = np.arange(len(own))
         tree = Tree(
             feature=feature[own],
@@ -54,13 +55,17 @@ def with_own_features(trees: list[Tree], bins: Bins) -> tuple[list[Tree], tuple[
     is_used = np.zeros(bins.features + 1, bool)  # LEAF indexes the extra last entry
     for tree in trees:
         is_used[tree.feature] = True
-    renumbered = np.cumsum(is_used, dtype=np.int32) - 1
-    renumbered[LEAF] = LEAF
-    features = tuple(_feature(bins, number) for number in np.flatnonzero(is_used[:-1]).tolist())
-    return [dataclasses.replace(tree, feature=renumbered[tree.feature]) for tree in trees], features
+    numbers = np.cumsum(is_used, dtype=np.int32) - 1
+    numbers[LEAF] = LEAF
+    features = tuple(feature_of(bins, number) for number in np.flatnonzero(is_used[:-1]).tolist())
+    return renumbered(trees, numbers), features
 
 
-def _feature(bins: Bins, number: int) -> Feature:
+def renumbered(trees: list[Tree], numbers: np.ndarray) -> list[Tree]:
+    return [dataclasses.replace(tree, feature=numbers[tree.feature]) for tree in trees]
+
+
+def feature_of(bins: Bins, number: int) -> Feature:
     named = len(bins.fields)
     return Feature(
         name=bins.name(number),

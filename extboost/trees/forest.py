@@ -46,6 +46,16 @@ class Forest:
             tables[: len(self.tables)] = self.tables
             self.nodes, self.tables = nodes, tables
 
+    def prune(self, gamma: float) -> None:
+        """From the bottom up, undo the splits that gained less than `gamma` and have none left below them."""
+        nodes = self.nodes[: self.count]
+        left, pruned, weight = nodes["left"], nodes["pruned"], nodes["weight"]
+        weak = np.flatnonzero((left != NONE) & (nodes["gain"] < gamma)).tolist()
+        for node in reversed(weak):
+            pruned[node] = all(left[child] == NONE or pruned[child] for child in (left[node], left[node] + 1))
+        for node in np.flatnonzero(pruned).tolist():
+            weight[left[node] : left[node] + 2] = weight[node]
+
     def split_words(self) -> np.ndarray:
         """The word that each split reads, NONE standing for the sparse page."""
         nodes = self.nodes[: self.count]

@@ -6,6 +6,9 @@ column is then swept once, so the four lanes of one node (16 KiB) stay in L1 whi
 Indices are unchecked: the block's checksum has vouched for them.
 """
 
+# Numba, not mypy, settles which machine integer each `int` is.
+# mypy: disable-error-code="arg-type, assignment, return-value, call-arg"
+
 from typing import Any
 
 import numpy as np
@@ -127,6 +130,8 @@ def add_words(
     burst = len(upcoming) * stride // _LINE_WORDS * _CHUNK // staged_rows + 1
     burst = burst if burst <= _MOST_LINES_A_CHUNK else 0
     for word in words:
+        if lane_starts[word, 0] < 0 and lane_starts[word, 1] < 0:
+            continue
         four_lanes = lane_starts[word, 3] >= 0
         column, pulled, warmed, following = 0, 0, 0, 0
         for number in range(len(staged)):

@@ -7,6 +7,9 @@ Rows that the tree learns from come first; the others follow in segments of thei
 Indices are unchecked: the block's checksum has vouched for them.
 """
 
+# Numba, not mypy, settles which machine integer each `int` is.
+# mypy: disable-error-code="arg-type, assignment, return-value, call-arg"
+
 import numpy as np
 from numba import uint64
 
@@ -25,13 +28,15 @@ def restart(order: np.ndarray, segments: np.ndarray, root: int) -> None:
 
 
 @kernel
-def restart_sampled(order: np.ndarray, segments: np.ndarray, root: int, sampled: np.ndarray, spare: np.ndarray) -> None:
-    """Put every row in `root`, those with `sampled[row]` first."""
-    chosen = others = uint64(0)
+def restart_sampled(
+    order: np.ndarray, segments: np.ndarray, root: int, draws: np.ndarray, share: float, spare: np.ndarray
+) -> None:
+    """Put every row in `root`, first those whose draw is below `share`."""
+    others = uint64(0)
     for row in range(uint64(len(order))):
-        order[chosen] = spare[others] = row
-        chosen += uint64(sampled[row])
-        others += uint64(1) - uint64(sampled[row])
+        order[row - others] = spare[others] = row
+        others += uint64(draws[row] >= share)
+    chosen = uint64(len(order)) - others
     for index in range(others):
         order[chosen + index] = spare[index]
     segments[0, 0], segments[0, 1] = 2, chosen
@@ -165,4 +170,18 @@ def add_leaves(order: np.ndarray, segments: np.ndarray, values: np.ndarray, marg
         value, end = values[segments[segment, 0]], uint64(segments[segment, 1])
         for index in range(start, end):
             margins[order[index]] += value
+        start = end
+
+
+@kernel
+def place_rows(order: np.ndarray, segments: np.ndarray, gradients: np.ndarray, placed: np.ndarray) -> None:
+    """Fill a PLACED_ROW for each row. Those outside the sample are in no node."""
+    start = uint64(0)
+    for segment in range(1, segments[0, 0] + 1):
+        end = uint64(segments[segment, 1])
+        node = np.int64(segments[segment, 0]) if end <= uint64(segments[0, 1]) else -1
+        for index in range(start, end):
+            row = uint64(order[index])
+            out = placed[row]
+            out.node, out.gradient, out.hessian = node, gradients[row + row], gradients[row + row + uint64(1)]
         start = end

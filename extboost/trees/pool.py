@@ -12,12 +12,14 @@ class HistogramPool:
     The scan enforces the second, by making threads share a copy under locks.
     """
 
-    def __init__(self, bin_map: BinMap, capacity: int, spare: int) -> None:
+    def __init__(self, bin_map: BinMap, capacity: int, spare: int, proposing: int) -> None:
         self.capacity, self.spare = capacity, spare
         width = 2 * bin_map.bins
-        memory = np.empty((capacity + spare) * width + 8, np.int64)
+        slots = capacity + spare + proposing
+        self.proposing = np.arange(capacity + spare, slots)  # the roots' histograms, kept for the global proposal
+        memory = np.empty(slots * width + 8, np.int64)
         aligned = memory[-memory.ctypes.data % 64 // 8 :]
-        self.sums = aligned[: (capacity + spare) * width].reshape(-1, width)
+        self.sums = aligned[: slots * width].reshape(-1, width)
         self._free = list(range(capacity))[::-1]  # a stack, so that few slots are ever touched
 
     @property

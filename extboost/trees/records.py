@@ -22,6 +22,7 @@ FEATURE = np.dtype(
         ("shift", np.uint8),
         ("lane_bits", np.uint8),
         ("is_category", np.bool_),
+        ("is_swept", np.bool_),  # searched in sorted order by the exact method, and absent from histograms
         ("monotone", np.int8),
     ],
     align=True,
@@ -46,9 +47,13 @@ NODE = np.dtype(
         ("slot", np.int32),  # the histogram that holds its sums, or NONE
         ("missing_left", np.bool_),
         ("by_table", np.bool_),  # rows are routed by the node's bit table, not by `first_right`
+        ("pruned", np.bool_),  # a leaf after all; rows still go to its descendants, which have its weight
     ],
     align=True,
 )
+
+# What the exact method knows of a row. One record, since it visits rows in the order of a column's values.
+PLACED_ROW = np.dtype([("node", np.int32), ("gradient", np.float32), ("hessian", np.float32)])
 
 # Consecutive staged rows that belong to one node and one block.
 STAGED = np.dtype([("block_at", np.int64), ("slot", np.int32), ("start", np.int32), ("end", np.int32)], align=True)

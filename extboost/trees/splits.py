@@ -4,6 +4,9 @@ A candidate is a *prefix*: the sums of what would go left. Prefixes are integer 
 their tree's `units`, the values of one step of gradient and of hessian.
 """
 
+# Numba, not mypy, settles which machine integer each `int` is.
+# mypy: disable-error-code="arg-type, assignment, return-value, call-arg"
+
 from typing import NamedTuple
 
 import numpy as np
@@ -135,7 +138,7 @@ def search(
 
     families        (n, 2): a node whose histogram was built, and -1 or its sibling, whose slot holds their parent's
     allowed         (rows, features) bool; `allowed_row` (n, 2) says which row each of those nodes uses
-    proposing_slot  (outputs,): with `sketch_eps`, the histogram that proposes a tree's cuts, or -1 for each node's own
+    proposing_slot  with `sketch_eps`: the histogram that proposes each tree's cuts; empty if each node's own does
     """
     for family in range(len(families)):
         built, sibling = families[family, 0], families[family, 1]
@@ -148,7 +151,10 @@ def search(
             node = nodes[number]
             node.weight = _own_weight(node, units, rules)
             if node.hessian * units[node.output, 1] >= 2 * rules.min_child_weight:
-                usable, proposer = allowed[allowed_row[family, member]], proposing_slot[node.output]
+                usable, proposer = (
+                    allowed[allowed_row[family, member]],
+                    proposing_slot[node.output] if len(proposing_slot) else -1,
+                )
                 root = nodes[node.output]
                 _search_node(histograms, node, root, proposer, tables[number], features, usable, units, rules, scratch)
 
@@ -163,7 +169,9 @@ def _search_node(
     chosen = 0
     for number in range(len(features)):
         feature = features[number]
-        if not usable[number] or (feature.word < 0 and _stored_hessian(histogram, feature) < least):
+        if not usable[number] or feature.is_swept:
+            continue
+        if feature.word < 0 and _stored_hessian(histogram, feature) < least:
             continue
         sums_by_code(histogram, feature, node, sums)
         if feature.is_category:
@@ -263,8 +271,8 @@ def _best_categories(
         for index in range(count):
             gradient, hessian = gradient + sums[ranked[index], 0], hessian + sums[ranked[index], 1]
             prefixes[index, 0], prefixes[index, 1] = gradient, hessian
-        zero = np.int64(0)
-        found = best_prefix(prefixes, count, (zero, zero), node, units, rules, l2, zero, scratch.reals)
+        zero = count - count  # not a literal, for which `best_prefix` would be compiled again
+        found = best_prefix(prefixes, count + zero, (zero, zero), node, units, rules, l2, zero, scratch.reals)
         if found >= 0:
             best = found + 1
             for index in range(best):
@@ -273,13 +281,18 @@ def _best_categories(
 
 
 @helper
+def _follow_zero(node: np.record, feature: np.record) -> None:
+    if feature.missing_follows >= 0:
+        node.missing_left = feature.missing_follows < node.first_right
+
+
+@helper
 def _write_route(
     histogram: np.ndarray, node: np.record, feature: np.record, chosen: int, table: np.ndarray, scratch: Scratch
 ) -> None:
     """Say which codes go right. `chosen` is how many codes go left."""
     node.first_right, node.by_table = chosen, feature.is_category or feature.bins > feature.codes
-    if feature.missing_follows >= 0:
-        node.missing_left = feature.missing_follows < chosen
+    _follow_zero(node, feature)
     if not node.by_table:
         return
     goes_right, sums, missing = scratch.ranked[0], scratch.sums[0], feature.codes - 1
@@ -322,3 +335,36 @@ def add_children(
             left.lower = right.upper = middle
         # The heavier child gets its histogram by subtraction from the parent's.
         (left if left.hessian > right.hessian else right).slot, parent.slot = parent.slot, -1
+
+
+@kernel
+def sweep(
+    feature: int, rows: np.ndarray, codes: np.ndarray, placed: np.ndarray, first: int, nodes: np.ndarray,
+    starts: np.ndarray, wanted: np.ndarray, features: np.ndarray, units: np.ndarray, rules: Rules,
+    prefixes: np.ndarray, last_codes: np.ndarray, reals: np.ndarray, ends: np.ndarray,
+) -> None:  # fmt: skip
+    """Try every distinct value of one sorted column, in the `wanted` ones of `nodes`, which are numbered from `first`.
+
+    placed  (all rows,) PLACED_ROW, for one tree
+    starts  where each node's prefixes go in the scratch arrays that follow; `ends` is a copy of it
+    """
+    for index in range(len(nodes)):
+        if wanted[index]:
+            prefixes[starts[index], 0], prefixes[starts[index], 1], last_codes[starts[index]] = 0, 0, -1
+    for position in range(uint64(len(rows))):
+        row, code = placed[rows[position]], np.int64(codes[position])
+        if row.node >= first and wanted[uint64(row.node - first)]:
+            before = uint64(ends[uint64(row.node - first)])
+            now = before + uint64(last_codes[before] != code)
+            prefixes[now, 0] = prefixes[before, 0] + np.int64(row.gradient)
+            prefixes[now, 1] = prefixes[before, 1] + np.int64(row.hessian)
+            last_codes[now], ends[uint64(row.node - first)] = code, now
+    monotone = np.int64(features[feature].monotone)
+    for index in range(len(nodes)):
+        node, start = nodes[index], starts[index]
+        if wanted[index]:
+            found = best_threshold(prefixes[start:], ends[index] - start, node, units, rules, monotone, reals)
+            if found >= 0:  # cut halfway between the node's values on either side
+                middle = (last_codes[start + found] + last_codes[start + found + 1]) // 2 + 1 if found else 0
+                node.feature, node.first_right, node.by_table = feature, middle, False
+                _follow_zero(node, features[feature])

@@ -1,0 +1,53 @@
+"""Starting from an earlier model."""
+
+import dataclasses
+from collections.abc import Iterator
+
+from extboost.boosting.plan import Finish
+from extboost.losses.classification import Logistic
+from extboost.losses.custom import Custom
+from extboost.losses.task import Task
+from extboost.model.model import Model, load
+from extboost.model.tree import Tree
+from extboost.options.base import flag
+from extboost.options.losses import LossOptions
+from extboost.options.training import TrainOptions
+from extboost.store.store import Store
+from extboost.trees.bin_map import BinMap
+from extboost.trees.replay import cannot_continue, forests_of, with_store_features
+
+
+def initial_model(options: TrainOptions) -> Model | None:
+    given = options.init_model
+    return given if given is None or isinstance(given, Model) else load(given)
+
+
+def with_loss_of(model: Model, options: TrainOptions) -> TrainOptions:
+    """The options, with the model's loss where they say nothing else."""
+    objective, classes = model.task.objective, model.task.classes
+    inherited = {name: getattr(objective.options, name) for name in objective.own_options}
+    if not isinstance(objective, Custom):
+        inherited["objective"] = objective.name
+    if classes and isinstance(objective, Logistic):
+        inherited["positive_label"] = classes[1]
+    unsaid = {name: value for name, value in inherited.items() if getattr(options, name) == getattr(LossOptions, name)}
+    return dataclasses.replace(options, **unsaid)
+
+
+def trees_for(store: Store, task: Task, model: Model) -> list[Tree]:
+    """The model's trees in the store's terms, if they mean there what they meant before."""
+    old, new = model.task.objective, task.objective
+    if (old.name, old.outputs) != (new.name, new.outputs):
+        raise cannot_continue(f"it has {old.outputs} outputs of {old.name}, not {new.outputs} of {new.name}")
+    if model.task.classes != task.classes:
+        raise cannot_continue(f"its classes are {model.task.classes}, not {task.classes}")
+    if model.zero_as_missing != store.bins.zero_as_missing:
+        raise cannot_continue("it differs from the data in --zero-as-missing")
+    for role in ("offset", "exposure"):
+        if model.roles.get(role) != store.roles.get(role):
+            raise cannot_continue(f"it differs from the data in {flag(role)}")
+    return with_store_features(model, store.bins)
+
+
+def finishes_of(trees: list[Tree], outputs: int, store: Store, bin_map: BinMap) -> Iterator[Finish]:
+    return (Finish(*each, from_roots=True) for each in forests_of(trees, outputs, store.bins, bin_map))

@@ -1,0 +1,30 @@
+"""Random draws as a hash of what they are for, so that none depends on the order of the work."""
+
+from enum import IntEnum
+
+import numpy as np
+import xxhash
+from numba import uint64
+
+from extboost.runtime.jit import kernel
+
+
+class Purpose(IntEnum):
+    ROWS = 0
+    TREE = 1
+    LEVEL = 2
+    NODE = 3
+
+
+def key_of(purpose: Purpose, *numbers: int) -> np.uint64:
+    return np.uint64(xxhash.xxh3_64_intdigest(",".join(str(int(part)) for part in (purpose, *numbers)).encode()))
+
+
+@kernel
+def draw(key: np.uint64, first: int, out: np.ndarray) -> None:
+    """Fill float64 `out` with the draws numbered from `first`, uniform in [0, 1). The mixer is SplitMix64's."""
+    for index in range(uint64(len(out))):
+        bits = key + (uint64(first) + index) * uint64(0x9E3779B97F4A7C15)
+        bits = (bits ^ bits >> uint64(30)) * uint64(0xBF58476D1CE4E5B9)
+        bits = (bits ^ bits >> uint64(27)) * uint64(0x94D049BB133111EB)
+        out[index] = np.int32(bits >> uint64(33)) * 2.0**-31
