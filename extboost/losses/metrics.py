@@ -84,7 +84,7 @@ def _mean_metric(
 
 def _class_metric(loss: RowLoss, name: str, objective: Objective, setting: str) -> Metric:
     last = objective.outputs - 1
-    labels = LabelRange(0, last, f"from 0 to {last}") if isinstance(objective, Custom) else None
+    labels = LabelRange(0, last, f"from 0 to {last}")
     return _mean_metric(loss, name, objective, labels=labels)
 
 

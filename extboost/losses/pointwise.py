@@ -102,17 +102,33 @@ def softmax(margins: Floats) -> Floats:
     return powers
 
 
+@helper
+def _start_softmax(margins: Floats, highest: Floats, total: Floats) -> None:
+    for row in range(len(total)):
+        highest[row] = -np.inf
+        total[row] = 0.0
+    for k in range(len(margins)):
+        for row in range(len(total)):
+            highest[row] = margins[k, row] if margins[k, row] > highest[row] else highest[row]
+
+
+@kernel
+def softmax_losses(label: Floats, margins: Floats, total: Floats, shortfall: Floats) -> None:
+    """A row's loss is log(total) + shortfall. The label must be a class number."""
+    _start_softmax(margins, shortfall, total)
+    for k in range(len(margins)):
+        for row in range(len(label)):
+            total[row] += _exp(margins[k, row] - shortfall[row])
+    for row in range(len(label)):
+        shortfall[row] -= margins[np.uint64(np.int64(label[row])), row]
+
+
 @kernel
 def softmax_gradients(label: Floats, margins: Floats, spare: Floats, gradient: Floats, hessian: Floats) -> None:
     """`spare` is (2, rows) scratch."""
     classes, rows = margins.shape
     highest, total = spare[0], spare[1]
-    for row in range(rows):
-        highest[row] = -np.inf
-        total[row] = 0.0
-    for k in range(classes):
-        for row in range(rows):
-            highest[row] = margins[k, row] if margins[k, row] > highest[row] else highest[row]
+    _start_softmax(margins, highest, total)
     for k in range(classes):
         for row in range(rows):
             power = _exp(margins[k, row] - highest[row])

@@ -51,13 +51,18 @@ def wrong_side(objective: Objective, label: Floats, margins: Floats) -> Floats:
 
 
 def cross_entropy(objective: Objective, label: Floats, margins: Floats) -> Floats:
-    shifted = margins - margins.max(axis=0)
-    own = shifted.take(label.astype(np.intp) * len(label) + np.arange(len(label)))
-    return np.log(pointwise.exp(shifted).sum(axis=0)) - own
+    total, shortfall = np.empty((2, len(label)))
+    pointwise.softmax_losses(label, margins, total, shortfall)
+    return np.add(np.log(total, out=total), shortfall, out=total)
 
 
 def wrong_class(objective: Objective, label: Floats, margins: Floats) -> Floats:
-    return margins.argmax(axis=0) != label
+    highest, is_right, settled = margins.max(axis=0), np.zeros(len(label), bool), np.zeros(len(label), bool)
+    for k, own in enumerate(margins):  # the first of the highest wins; argmax across rows is several times slower
+        wins = (own == highest) & ~settled
+        is_right |= wins & (label == k)
+        settled |= wins
+    return ~is_right
 
 
 def deviance(power: float, objective: Objective, label: Floats, margins: Floats) -> Floats:

@@ -49,7 +49,7 @@ class Forest:
         firsts = np.cumsum([0, *(len(tree.left) for tree in trees)])
         self._heads = np.array([firsts[:-1], [_depth(tree) for tree in trees]], np.int64).T.copy()
         self._values = np.concatenate([np.empty(0), *(tree.value for tree in trees)])
-        self._tests, self._jumps = np.empty(2 * firsts[-1], np.uint32), np.empty(firsts[-1], np.uint64)
+        self._tests, self._jumps = np.empty((2, firsts[-1]), np.uint64)
         sets = bytearray(8)
         for tree, first in zip(trees, firsts.tolist(), strict=False):
             self._pack(tree, first)
@@ -61,10 +61,9 @@ class Forest:
         thresholds = _rounded_up(tree.threshold)
         for node in np.flatnonzero(self._is_ranked[tree.feature]):
             thresholds[node] = self._thresholds[tree.feature[node]].searchsorted(tree.threshold[node], "right")
-        bias = split & ~tree.missing_left
-        bound = walk.keys_of(thresholds).astype(np.int64) - bias
-        self._tests[2 * first : 2 * end : 2] = np.where(split, tree.feature * walk.ABREAST, 0)
-        self._tests[2 * first + 1 : 2 * end : 2] = bias
+        bias = (split & ~tree.missing_left).astype(np.int64)
+        bound = walk.keys_of(thresholds) - bias
+        self._tests[first:end] = bias << 32 | np.where(split, tree.feature * walk.ABREAST, 0)
         right = tree.left.astype(np.int64) + first + 1
         self._jumps[first:end] = np.where(split, (right << 32) - bound, np.arange(first, end) << 32)
 
@@ -77,7 +76,7 @@ class Forest:
                     *map(int, tree.right_categories.get(node, ())),
                     *(() if tree.missing_left[node] else [missing]),
                 }
-                self._tests[2 * (first + node) + 1] = len(sets) // 4
+                self._tests[first + node] = len(sets) // 4 << 32 | feature * walk.ABREAST
                 self._jumps[first + node] = first + int(tree.left[node]) << 32
                 sets += sum(1 << code for code in right).to_bytes(4 * (missing // 32 + 1), "little")
 

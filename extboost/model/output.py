@@ -162,12 +162,12 @@ def _cast(columns: Iterable[pa.Array], schema: pa.Schema, place: str) -> Iterato
 def _write_csv(tables: _Tables, file: BinaryIO, codec: str | None) -> int:
     import pyarrow.csv
 
-    to_terminal = file.isatty()
+    to_terminal, rows_only = file.isatty(), pyarrow.csv.WriteOptions(include_header=False)
 
     def encode(columns: Sequence[pa.Array]) -> pa.Buffer:
         sink = pa.BufferOutputStream()
         cells = [_as_cells(name, column, to_terminal) for name, column in zip(tables.names, columns, strict=True)]
-        pyarrow.csv.write_csv(pa.RecordBatch.from_arrays(cells, tables.names), sink, pyarrow.csv.WriteOptions(False))
+        pyarrow.csv.write_csv(pa.RecordBatch.from_arrays(cells, tables.names), sink, rows_only)
         # Compressed pieces, end to end, are one valid file; so the threads can compress too.
         return pa.Codec(codec, 3).compress(sink.getvalue()) if codec else sink.getvalue()
 
