@@ -80,7 +80,7 @@ def train(
 
 
 def top_features(model: "Model") -> list[dict[str, Any]]:
-    """The features that gained most. One that takes nearly all the gain often leaks the label."""
+    """The features that gained most. One that takes nearly all the gain may be leaking the label."""
     gains = model.importance()
     total = sum(gains.values())
     ranked = sorted(gains, key=lambda name: -gains[name])[:TOP_FEATURES]

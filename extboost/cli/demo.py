@@ -20,7 +20,6 @@ from extboost.runtime.progress import log
 
 if TYPE_CHECKING:
     import numpy as np
-    import pyarrow as pa
 
 SENSORS = 28
 BATCH_ROWS = 2**16
@@ -94,11 +93,9 @@ def _readings(rows: int, seed: int) -> Iterator[tuple["np.ndarray", "np.ndarray"
         yield x, odds, random.logistic(size=len(odds)) < odds
 
 
-def _batches(rows: int, seed: int) -> Iterator["pa.RecordBatch"]:
-    import pyarrow as pa
-
+def _batches(rows: int, seed: int) -> Iterator[dict[str, "np.ndarray"]]:
     for x, _, fault in _readings(rows, seed):
-        yield pa.record_batch({"fault": fault} | {f"sensor_{number}": column for number, column in enumerate(x)})
+        yield {"fault": fault} | {f"sensor_{number}": column for number, column in enumerate(x)}
 
 
 def _best_possible_accuracy() -> float:

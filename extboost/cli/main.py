@@ -72,12 +72,18 @@ def _terminate(*_: object) -> NoReturn:
     raise Terminated
 
 
+class _HideUnneeded:
+    """pyarrow and numba import pandas and SciPy if they are installed, which would eat into time and --memory."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name in ("pandas", "scipy"):
+            raise ModuleNotFoundError(f"The command line does without {name}.", name=name)
+
+
 def _keep_lean() -> None:
     """Settings for a process that runs nothing but extboost."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here uses BLAS, which would start a thread a core
-    # pyarrow and numba import these if they are installed. No command needs them, and they would eat into --memory.
-    for unneeded in ("pandas", "scipy"):
-        sys.modules.setdefault(unneeded, None)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _HideUnneeded())
     gc.set_threshold(50_000)  # importing and compiling make many objects and little garbage
 
 

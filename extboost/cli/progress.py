@@ -21,25 +21,29 @@ class Tally:
     title: str
     total: int | None
     unit: str
+    started: float
     done: int = 0
     status: str = ""
-    started: float = field(default_factory=time.monotonic)
+    _first_step: tuple[float, int] = (0.0, 0)  # when it ended, and its amount
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def advance(self, amount: int, status: str = "") -> None:
         with self._lock:
+            if not self.done:
+                self._first_step = time.monotonic(), amount
             self.done += amount
             self.status = text.printable(status) or self.status
 
     def figures(self, *, finished: bool = False) -> str:
-        elapsed = max(time.monotonic() - self.started, 1e-6)
-        parts = [text.amount(self.done, self.unit), text.rate(self.done / elapsed, self.unit)]
-        if finished or not self.total or not self.done:
-            parts.append(text.duration(elapsed))
-        else:
-            parts[0] += f" ({self.done / self.total:.0%})"
-            parts.append(f"{text.duration(max(self.total - self.done, 0) * elapsed / self.done)} left")
-        return ", ".join(parts)
+        now = time.monotonic()
+        # The first step often includes compiling, which would spoil the estimate of the time left.
+        since, before = self._first_step if not finished and self.done > self._first_step[1] else (self.started, 0)
+        speed = (self.done - before) / max(now - since, 1e-6)
+        done, clock = text.amount(self.done, self.unit), text.duration(now - self.started)
+        if self.total and speed and not finished:
+            done += f" ({self.done / self.total:.0%})"
+            clock = f"{text.duration(max(self.total - self.done, 0) / speed)} left"
+        return f"{done}, {text.rate(speed, self.unit)}, {clock}" if speed else clock
 
     def line(self, *, finished: bool = False) -> str:
         return f"{text.printable(self.title)}: {self.figures(finished=finished)}  {self.status}".rstrip()
@@ -52,7 +56,7 @@ def say(line: str) -> None:
 
 @contextmanager
 def _lines(title: str, total: int | None, unit: str) -> Iterator[Advance]:
-    tally = Tally(title, total, unit)
+    tally = Tally(title, total, unit, time.monotonic())
     last_line = tally.started
 
     def advance(amount: int, status: str = "") -> None:
@@ -88,7 +92,7 @@ def _bars() -> Iterator[None]:
 
     @contextmanager
     def show(title: str, total: int | None, unit: str) -> Iterator[Advance]:
-        tally = Tally(title, total, unit)
+        tally = Tally(title, total, unit, time.monotonic())
         running.append(tally)
         try:
             yield tally.advance
@@ -130,7 +134,7 @@ def _compile_notice() -> Iterator[None]:
         def on_start(self, _: event.Event) -> None:  # not called for a kernel that comes from the cache
             if not self.given:
                 self.given = True
-                say("Compiling kernels for this machine. They are cached, so later runs start at once.")
+                say("Compiling kernels for this machine. Later runs skip this.")
 
         def on_end(self, _: event.Event) -> None:
             pass

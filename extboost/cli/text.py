@@ -24,7 +24,7 @@ def duration(seconds: float) -> str:
 
 
 def amount(count: float, unit: str) -> str:
-    return size(count) if unit == "bytes" else f"{count:,.0f} {unit}"
+    return size(count) if unit == "bytes" else f"{count:,.0f} {unit.removesuffix('s') if count == 1 else unit}"
 
 
 def rate(per_second: float, unit: str) -> str:
@@ -32,7 +32,7 @@ def rate(per_second: float, unit: str) -> str:
         return f"{size(per_second)}/s"
     if per_second >= 1e6:
         return f"{per_second / 1e6:,.1f}M {unit}/s"
-    return f"{per_second:,.{0 if per_second >= 100 else 1}f} {unit}/s"
+    return f"{per_second:,.0f} {unit}/s" if per_second >= 10 else f"{per_second:.2g} {unit}/s"
 
 
 def cell(key: str, value: Any) -> str:

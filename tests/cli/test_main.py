@@ -68,7 +68,7 @@ def test_bad_usage(cli, customers, line, cause):
 
 
 def test_an_unknown_label_gets_the_nearest_column(cli, customers):
-    assert_refused(cli, "ingest train.csv --label lefft --shards d1 d2", 1, "'left'")
+    assert_refused(cli, "ingest train.csv --label lefft --shards d1 d2", 2, "'left'")
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,13 @@ class Terminal(io.StringIO):
         return True
 
 
-def test_figures_give_the_rate_and_the_time_left(monkeypatch):
-    monkeypatch.setattr(time, "monotonic", lambda: 10.0)
-    tally = Tally("Binning", 8_000_000, "rows", done=2_000_000, started=9.0)
-    assert tally.line() == "Binning: 2,000,000 rows (25%), 2.0M rows/s, 3.0 s left"
+def test_the_time_left_leaves_out_a_slow_first_step(monkeypatch):
+    tally = Tally("Binning", 8_000_000, "rows", started=0.0)
+    for now in (19.0, 20.0):
+        monkeypatch.setattr(time, "monotonic", lambda now=now: now)
+        tally.advance(2_000_000)
+    assert tally.line() == "Binning: 4,000,000 rows (50%), 2.0M rows/s, 2.0 s left"
+    assert tally.line(finished=True) == "Binning: 4,000,000 rows, 200,000 rows/s, 20.0 s"
 
 
 def test_bars_show_names_as_they_are(monkeypatch):
