@@ -1,6 +1,7 @@
 """Metrics of a model on labelled data."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -9,15 +10,19 @@ import numpy as np
 
 from extboost.binning.bins import Vocabulary
 from extboost.binning.categories import TextCoder
-from extboost.binning.texts import NULL, row_hashes
+from extboost.binning.texts import row_hashes, take
 from extboost.errors import DataError, UsageError
+from extboost.ingestion.chunks import query_starts
+from extboost.ingestion.queries import QueryLog
+from extboost.ingestion.workspace import Workspace
 from extboost.losses.metrics import Metric, metrics_for
 from extboost.losses.targets import Targets
-from extboost.model.scoring import Scorer, refuse_rows
+from extboost.model.scoring import Result, Scorer, refuse_rows
 from extboost.options.scoring import EvaluateOptions
+from extboost.runtime.budget import Budget
 from extboost.runtime.progress import log
 from extboost.sources.batch import Batch, Field, Kind
-from extboost.sources.convert import Place, shown
+from extboost.sources.convert import shown
 
 if TYPE_CHECKING:
     from extboost.model.model import Model
@@ -28,52 +33,65 @@ class _Rows:
     """Scored rows that have a label."""
 
     label: np.ndarray
-    weight: np.ndarray | None
+    weight: np.ndarray  # empty if there are none
     margins: np.ndarray
     query: np.ndarray  # the hashes of the ids; empty unless a metric ranks
-    place: Place
 
-    def sums(self, metrics: Sequence[Metric], query_starts: np.ndarray | None = None) -> list[np.ndarray]:
-        targets = Targets(self.label, self.weight, None, query_starts)
+    def sums(self, metrics: Sequence[Metric]) -> list[np.ndarray]:
+        starts = np.append(query_starts(self.query), len(self.query)) if len(self.query) else None
+        targets = Targets(self.label, self.weight if len(self.weight) else None, None, starts)
         return [metric.partial(targets, self.margins) for metric in metrics]
 
-    def part(self, start: int, stop: int) -> "_Rows":
-        weight = None if self.weight is None else self.weight[start:stop]
-        margins = np.ascontiguousarray(self.margins[:, start:stop])
-        return _Rows(self.label[start:stop], weight, margins, self.query[start:stop], self.place)
+    def part(self, rows: slice) -> "_Rows":
+        return _Rows(*(np.ascontiguousarray(array[..., rows]) for array in vars(self).values()))
+
+    def followed_by(self, later: "_Rows") -> "_Rows":
+        return _Rows(
+            *(np.concatenate(pair, -1) for pair in zip(vars(self).values(), vars(later).values(), strict=True))
+        )
 
 
 def evaluate(model: "Model", data: Any, options: EvaluateOptions) -> dict[str, Any]:
     metrics = metrics_for(options.metric, model.task, has_queries=True)
-    ranks = any(metric.needs_queries for metric in metrics)
-    reader = _Labelled(model, Scorer(model, data, options), options, ranks)
+    reader = _Labelled(model, Scorer(model, data, options), options, any(metric.needs_queries for metric in metrics))
     totals: list[Any] = [0.0] * len(metrics)
-    rows = 0
-
-    def scored(batch: Batch) -> tuple[int, _Rows, list[np.ndarray] | None]:
-        labelled = reader.rows(batch)
-        return batch.rows, labelled, None if ranks else labelled.sums(metrics)
-
-    queries = _Queries(reader.group or "", metrics)
-    read = 0
-    with closing(reader.scorer.map(scored, "Evaluating", reader.fields)) as pieces:
-        for count, labelled, sums in pieces:
-            read, rows = read + count, rows + len(labelled.label)
-            _add(totals, queries.add(labelled) if sums is None else [sums])
-    _add(totals, queries.finish())
-    if not rows:
+    with closing(_by_query(reader, metrics, options) if reader.group else _by_batch(reader, metrics)) as pieces:
+        for sums in pieces:
+            totals = [total + piece for total, piece in zip(totals, sums, strict=True)]
+    if not reader.labelled:
         raise DataError(f"{reader.scorer.source.name} has no row with a label in {reader.label.name!r}. Check --label.")
     scores = {metric.name: metric.finish(total) for metric, total in zip(metrics, totals, strict=True)}
-    for name in (name for name, score in scores.items() if score != score):
+    for name in (name for name, score in scores.items() if math.isnan(score)):
         log.warning("%s is undefined here: the rows are all of one class, or all have weight 0.", name)
     weighted = {"weight": reader.weight} if reader.weight else {}
-    return {"rows": rows, "rows_left_out": read - rows, **weighted, "metrics": scores}
+    return {"rows": reader.labelled, "rows_left_out": reader.read - reader.labelled, **weighted, "metrics": scores}
 
 
-def _add(totals: list[Any], pieces: Iterable[list[np.ndarray]]) -> None:
-    for sums in pieces:
-        for index, piece in enumerate(sums):
-            totals[index] += piece
+def _by_batch(reader: "_Labelled", metrics: Sequence[Metric]) -> Generator[list[np.ndarray], None, None]:
+    return reader.map(lambda rows, _: rows.sums(metrics))
+
+
+def _by_query(
+    reader: "_Labelled", metrics: Sequence[Metric], options: EvaluateOptions
+) -> Generator[list[np.ndarray], None, None]:
+    """Hold back each batch's last query until it has ended, and check the queries as ingest does."""
+    held = None
+    with Workspace(options, Budget.of(options.memory)) as workspace, closing(reader.map(lambda *both: both)) as pieces:
+        queries = QueryLog(str(reader.group), workspace)
+        for rows, ids in pieces:
+            if ids.rows:
+                queries.add(ids)
+                rows = held.followed_by(rows) if held else rows
+                last = query_starts(rows.query)[-1]
+                held = rows.part(slice(last, None))
+                yield from [rows.part(slice(last)).sums(metrics)] if last else ()
+        if held and (row := queries.first_repeat()) is not None:
+            raise DataError(
+                f"{reader.scorer.source.name}, labelled row {row + 1:,}: its {reader.group!r} came earlier, with other "
+                "groups in between. Sort the data by that column."
+            )
+    if held:
+        yield held.sums(metrics)
 
 
 class _Labelled:
@@ -93,28 +111,37 @@ class _Labelled:
         if ranks and not self.group:
             raise UsageError("A ranking metric needs the query of each row. Name its column with --group.")
         roles = ((self.weight, Kind.NUMBER), (self.group, Kind.CATEGORY))
-        self.fields = [self.label, *(Field(name, kind) for name, kind in roles if name)]
+        self._fields = [self.label, *(Field(name, kind) for name, kind in roles if name)]
+        self.read = self.labelled = 0
 
-    def rows(self, batch: Batch) -> _Rows:
+    def map(self, function: Callable[[_Rows, Batch], Result]) -> Generator[Result, None, None]:
+        """`function` of each batch's labelled rows, and of a batch of their query ids."""
+
+        def work(batch: Batch) -> tuple[int, int, Result]:
+            rows, ids = self._rows(batch)
+            return batch.rows, ids.rows, function(rows, ids)
+
+        with closing(self.scorer.map(work, "Evaluating", self._fields)) as results:
+            for read, labelled, result in results:
+                self.read, self.labelled = self.read + read, self.labelled + labelled
+                yield result
+
+    def _rows(self, batch: Batch) -> tuple[_Rows, Batch]:
         label = self._text_labels(batch, self._coder) if self._coder else self._number_labels(batch)
         has_label = ~np.isnan(label)
-        kept = slice(None) if has_label.all() else has_label
-        weight, query = None, np.empty(0, np.uint64)
+        kept = np.flatnonzero(has_label)
+        weight, query, ids = np.empty(0), np.empty(0, np.uint64), {}
         if self.weight:
             own = self.scorer.numbers(batch, self.weight)
             weight = own.columns[self.weight]
             refuse_rows(own, ~((weight >= 0) & (weight < np.inf)) & has_label, "weight", self.weight, "0 or more")
             weight = weight[kept]
         if self.group:
-            query = row_hashes(self.scorer.column(batch, Field(self.group, Kind.CATEGORY)))
-            if (wrong := (query == NULL) & has_label).any():
-                raise DataError(
-                    f"{batch.place(int(wrong.argmax()))}: the group {self.group!r} is missing. Give it one."
-                )
-            query = query[kept]
-        margins = np.ascontiguousarray(self.scorer.margins(batch, self.scorer.offset(batch, has_label))[:, kept])
-        place = batch.place
-        return _Rows(label[kept], weight, margins, query, lambda row: place(int(np.flatnonzero(has_label)[row])))
+            ids[self.group] = take(self.scorer.column(batch, Field(self.group, Kind.CATEGORY)), kept)
+            query = row_hashes(ids[self.group])
+        margins, place = self.scorer.margins(batch, self.scorer.offset(batch, has_label)), batch.place
+        rows = _Rows(label[kept], weight, margins.take(kept, axis=1), query)
+        return rows, Batch(len(kept), ids, None, lambda row: place(int(kept[row])))
 
     def _text_labels(self, batch: Batch, coder: TextCoder) -> np.ndarray:
         column = self.scorer.column(batch, self.label)
@@ -137,56 +164,3 @@ class _Labelled:
             row = int(unknown.argmax())
             raise DataError(f"{batch.place(row)}: {self._task.unknown_class(f'{label[row]:.15g}')}")
         return np.where(missing, np.nan, numbers)
-
-
-class _Queries:
-    """Holds back the last query of each batch until it has ended, and refuses an id that comes back."""
-
-    def __init__(self, column: str, metrics: Sequence[Metric]) -> None:
-        self._column, self._metrics = column, metrics
-        self._open: list[_Rows] = []
-        self._seen: list[np.ndarray] = []  # sorted runs of hashes, each over twice as long as the next
-
-    def add(self, rows: _Rows) -> Iterator[list[np.ndarray]]:
-        count = len(rows.label)
-        if not count:
-            return
-        continues = bool(self._open) and self._open[-1].query[-1] == rows.query[0]
-        starts = np.flatnonzero(np.append(not continues, rows.query[1:] != rows.query[:-1]))
-        if not len(starts):
-            self._open.append(rows)
-            return
-        self._note(rows, starts)
-        self._open.append(rows.part(0, starts[-1]))
-        yield from self.finish()
-        self._open = [rows.part(starts[-1], count)]
-
-    def finish(self) -> Iterator[list[np.ndarray]]:
-        """The sums of the rows held back."""
-        if not any(len(rows.label) for rows in self._open):
-            return
-        label, weight, margins, query = (
-            None
-            if getattr(self._open[0], name) is None
-            else np.concatenate([getattr(rows, name) for rows in self._open], -1)
-            for name in ("label", "weight", "margins", "query")
-        )
-        assert label is not None and margins is not None and query is not None
-        starts = np.flatnonzero(np.concatenate([[True], query[1:] != query[:-1], [True]]))
-        yield _Rows(label, weight, margins, query, str).sums(self._metrics, starts)
-
-    def _note(self, rows: _Rows, starts: np.ndarray) -> None:
-        order = np.argsort(rows.query[starts], kind="stable")
-        run = rows.query[starts[order]]
-        repeated = np.append(False, run[1:] == run[:-1])
-        for earlier in self._seen:
-            repeated |= earlier[earlier[:-1].searchsorted(run)] == run
-        if repeated.any():
-            raise DataError(
-                f"{rows.place(int(starts[order[repeated]].min()))}: this row's {self._column!r} came earlier, "
-                "with other groups in between. Sort the data by that column."
-            )
-        while self._seen and len(self._seen[-1]) <= 2 * len(run):
-            run = np.concatenate([self._seen.pop(), run])
-            run.sort()
-        self._seen.append(run)

@@ -50,6 +50,7 @@ class Scorer:
         self.source = open_source(data, options)
         self._model, self._forest, self._options = model, model.forest, options
         self._dense: dict[int, Field] = {}
+        self._unconverted: set[str] = set()
         numbered: dict[int, int] = {}
         named = set(self.source.names)
         for index, name in enumerate(feature_columns(model, data, self.source, options)):
