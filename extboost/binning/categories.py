@@ -26,34 +26,35 @@ class TextTally:
     def nbytes(self) -> int:
         return int(self._texts.nbytes) + 2 * self._counts.nbytes
 
-    def add(self, pieces: Sequence[pa.Array]) -> None:
-        """Add the next range of rows. How it is cut into pieces, or encoded, makes no difference."""
+    def add(self, pieces: Sequence[pa.Array]) -> HashedTexts:
+        """Add the next range of rows, and return them as one column. Their pieces and encoding make no difference."""
         columns = [HashedTexts.of(piece) for piece in pieces]
+        known = len(self._hashes)
         hashes = np.concatenate([self._hashes, *(column.hashes for column in columns)])
+        starts = np.cumsum([0, known, *(len(column.hashes) for column in columns)])[:-1]
         table = HashTable(len(hashes))
         numbers = table.add(hashes)
-        counts = np.bincount(numbers, np.concatenate([self._counts, *(c.row_counts() for c in columns)], dtype=float))
-        counts = counts.astype(np.int64)
+        by_piece = zip(columns, np.split(numbers, starts[1:])[1:], strict=True)
+        by_row = np.concatenate([column.by_row(own) for column, own in by_piece])
+
+        counts = np.bincount(by_row, minlength=len(table.keys))
         is_null = table.keys == NULL
         self.missing += int(counts[is_null].sum())
-        known = len(self._hashes)
-        is_held = counts > 0
+        is_held = (counts > 0) & ~is_null
         is_held[:known] = True
-        kept, self._counts = self._most_frequent(np.flatnonzero(is_held & ~is_null), counts, table.keys)
-        if len(kept) == known and (not known or kept[-1] < known):
-            return
-
-        positions = np.empty(len(counts), np.int64)
-        positions[numbers] = np.arange(len(numbers))  # any occurrence will do
-        positions[:known] = np.arange(known)
-        order = np.argsort(positions[kept])
-        kept, self._counts = kept[order], self._counts[order]
-        self._hashes = table.keys[kept]
-        sources = [self._texts, *(column.texts for column in columns)]
-        starts = np.cumsum([0, known, *(len(column.hashes) for column in columns)])[:-1]
-        wanted = np.split(positions[kept], positions[kept].searchsorted(starts[1:]))
-        taken = (take(texts, at - start) for texts, at, start in zip(sources, wanted, starts, strict=True))
-        self._texts = pa.concat_arrays([texts.cast(pa.large_string()) for texts in taken])
+        counts[:known] += self._counts
+        kept, self._counts = self._most_frequent(np.flatnonzero(is_held), counts, table.keys)
+        if not np.array_equal(kept, np.arange(known)):
+            # Numbers were given in order, so each first occurs where their running maximum reaches it.
+            positions = np.maximum.accumulate(numbers).searchsorted(kept)
+            sources = [self._texts, *(column.texts for column in columns)]
+            wanted = zip(sources, np.split(positions, positions.searchsorted(starts[1:])), starts, strict=True)
+            self._texts = pa.concat_arrays(
+                [take(texts, at - start).cast(pa.large_string()) for texts, at, start in wanted if len(at)]
+                or [self._texts[:0]]
+            )
+            self._hashes = table.keys[kept]
+        return HashedTexts(None, table.keys, by_row)
 
     def _most_frequent(self, held: np.ndarray, counts: np.ndarray, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Those of `held` that fit, and their counts less the highest of the others. Ties go by hash."""
@@ -88,9 +89,9 @@ class CategoryProfile:
     def nbytes(self) -> int:
         return self._tally.nbytes
 
-    def add(self, pieces: Sequence[pa.Array], weights: np.ndarray | None) -> None:
+    def add(self, pieces: Sequence[pa.Array]) -> HashedTexts:
         self._rows += sum(map(len, pieces))
-        self._tally.add(pieces)
+        return self._tally.add(pieces)
 
     def finish(self) -> tuple[Cuts, Vocabulary]:
         tally = self._tally

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from extboost.binning.cuts import Cuts, Rules, choose_cuts, to_float32
-from extboost.binning.sketch import UNLIMITED, Sketch, Summary, merged, sketch_size, summarise
+from extboost.binning.sketch import UNLIMITED, Sketch, Summary, merged, sketch_size, summarise, summarise_column
 
 
 class NumberProfile:
@@ -27,9 +27,10 @@ class NumberProfile:
         values = np.concatenate(pieces)
         if self._rules.zero_as_missing:
             values[values == 0] = np.nan
-        values = _narrowed(values, self._rules)
+        values = narrowed(values, self._rules.float32)
         rows = len(values)
-        if weights is None:
+        if weights is None or (weights == 1).all():
+            weights = None
             values.sort()
         else:
             order = np.argsort(values)
@@ -38,9 +39,8 @@ class NumberProfile:
         self._rows += rows
         self._missing += rows - present
         self._count_majority(values[:present])
-        weights = np.ones(present) if weights is None else weights[:present]
-        columns = np.zeros(present, np.int32)
-        self._sketch.add(summarise(columns, values[:present].astype(np.float64), weights, self._sketch.size))
+        weights = None if weights is None else weights[:present]
+        self._sketch.add(summarise_column(values[:present], weights, self._sketch.size))
 
     def _count_majority(self, ordered: np.ndarray) -> None:
         if len(ordered):
@@ -88,7 +88,7 @@ class SparseProfile:
         wanted = (values != 0) & (columns >= self._first)
         if self.stop is not None:
             wanted &= columns < self.stop
-        columns, values = columns[wanted], _narrowed(values[wanted], self._rules)
+        columns, values = columns[wanted], narrowed(values[wanted], self._rules.float32)
         weights = None if weights is None else np.repeat(weights, np.diff(starts))[wanted]
         # Equal points must stay in row order, or the rounding of their summed weights would depend on other columns.
         order = np.argsort(values, kind=None if weights is None else "stable")
@@ -147,8 +147,8 @@ def _with_totals(totals: Summary, columns: np.ndarray, weights: np.ndarray) -> S
     return merged([totals, summarise(columns.copy(), np.zeros(len(columns)), weights, UNLIMITED)])
 
 
-def _narrowed(values: np.ndarray, rules: Rules) -> np.ndarray:
+def narrowed(values: np.ndarray, always: bool = False) -> np.ndarray:
     """float32 where nothing is lost: it sorts twice as fast, and how a column arrived then makes no difference."""
     narrow = to_float32(values)
-    exact = narrow is values or rules.float32 or ((narrow == values) | (values != values)).all()
+    exact = narrow is values or always or ((narrow == values) | (values != values)).all()
     return narrow if exact else values

@@ -56,6 +56,21 @@ def summarise(columns: np.ndarray, values: np.ndarray, weights: np.ndarray, size
     return whole.head(points.thin(*whole, points.collapse_equal(*whole), size)) if len(values) else whole
 
 
+def summarise_column(ordered: np.ndarray, weights: np.ndarray | None, size: int) -> Summary:
+    """The summary of one column's sorted values. It overwrites the weights."""
+    rows = len(ordered)
+    if weights is None and rows >= 4 * size:
+        # Where no value is common enough to be sampled twice, thinning needs to look at no others.
+        middles = np.arange(rows, 2 * size * rows, 2 * rows) // (2 * size)
+        sample = np.concatenate([ordered[:1], ordered[middles], ordered[-1:]], dtype=np.float64) + 0.0
+        if (sample[1:] > sample[:-1]).all():
+            shares = np.full(size + 2, rows / size)
+            shares[[0, -1]] = 0
+            return Summary(np.zeros(size + 2, np.int32), sample, shares)
+    weights = np.ones(rows) if weights is None else weights
+    return summarise(np.zeros(rows, np.int32), ordered.astype(np.float64), weights, size)
+
+
 def merged(summaries: Sequence[Summary]) -> Summary:
     """All their points, with no further error."""
     return reduce(_merge_two, reversed(summaries))  # the last are the smallest

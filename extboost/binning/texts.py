@@ -97,12 +97,14 @@ class HashTable:
 class HashedTexts:
     """A text column. Dictionary-encoded rows are not expanded, so that work is done once for each text."""
 
-    texts: pa.Array
-    hashes: np.ndarray  # one for each text, then NULL if there are `indices`
+    texts: pa.Array | None  # None once only the hashes matter
+    hashes: np.ndarray  # one for each text; NULL may follow
     indices: np.ndarray | None  # into `hashes`, by row
 
     @classmethod
-    def of(cls, column: pa.Array) -> "HashedTexts":
+    def of(cls, column: "pa.Array | HashedTexts") -> "HashedTexts":
+        if isinstance(column, HashedTexts):
+            return column
         if not pa.types.is_dictionary(column.type):
             return cls(column, _hashes_of(column), None)
         if len(column.dictionary) > 2 * len(column):
@@ -114,14 +116,12 @@ class HashedTexts:
             indices = np.where(_validity(column), indices, len(column.dictionary))
         return cls(column.dictionary, np.append(_hashes_of(column.dictionary), NULL), indices)
 
-    def by_row(self, by_text: np.ndarray) -> np.ndarray:
-        return by_text if self.indices is None else by_text.take(self.indices)
+    def __getitem__(self, rows: slice) -> "HashedTexts":
+        assert self.indices is not None
+        return HashedTexts(self.texts, self.hashes, self.indices[rows])
 
-    def row_counts(self) -> np.ndarray:
-        """The rows that have each hash."""
-        if self.indices is None:
-            return np.ones(len(self.hashes))
-        return np.bincount(self.indices, minlength=len(self.hashes))
+    def by_row(self, by_text: np.ndarray) -> np.ndarray:
+        return by_text if self.indices is None else by_text.take(self.indices, mode="clip")
 
 
 def row_hashes(column: pa.Array) -> np.ndarray:

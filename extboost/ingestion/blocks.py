@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from extboost.ingestion.chunks import Chunk, chunks
+from extboost.ingestion.chunks import RANGE_ROWS, Chunk, chunks
 from extboost.ingestion.encoder import Encoder, Findings, Part
 from extboost.ingestion.rows import Rows
-from extboost.ingestion.survey import RANGE_ROWS, shared_advance
+from extboost.ingestion.survey import shared_advance
 from extboost.ingestion.workspace import Spool, Workspace
 from extboost.options.resources import MIB
 from extboost.runtime.progress import Advance, stage

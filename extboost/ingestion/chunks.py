@@ -7,6 +7,11 @@ import numpy as np
 
 from extboost.binning.texts import row_hashes, take
 from extboost.sources.batch import Batch, SparseRows
+from extboost.sources.rebatch import sliced
+
+# Sketches see the rows in these ranges, so changing either figure changes the cuts.
+RANGE_ROWS = 2**16
+RANGE_ENTRIES = 2**19
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,9 @@ def query_starts(ids: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.concatenate([[True], ids[1:] != ids[:-1]]))
 
 
-def chunks(batches: Iterable[Batch], most_rows: int, most_entries: int, group: str | None = None) -> Iterator[Chunk]:
+def chunks(
+    batches: Iterable[Batch], most_rows: int, most_entries: int = 2**62, group: str | None = None
+) -> Iterator[Chunk]:
     """Chunks as long as the limits allow. One row, or with `group` one query, is never divided and may exceed them."""
     held: list[Batch] = []
     rows = entries = 0
@@ -93,16 +100,6 @@ def _split(batches: list[Batch], rows: int) -> tuple[list[Batch], list[Batch]]:
             return [*batches[:at], *head], [sliced(batch, rows, batch.rows), *batches[at + 1 :]]
         rows -= batch.rows
     return batches, []
-
-
-def sliced(batch: Batch, start: int, stop: int) -> Batch:
-    sparse, place = batch.sparse, batch.place
-    if sparse:
-        entries = slice(sparse.starts[start], sparse.starts[stop])
-        starts = sparse.starts[start : stop + 1] - sparse.starts[start]
-        sparse = SparseRows(starts, sparse.columns[entries], sparse.values[entries])
-    columns = {name: column[start:stop] for name, column in batch.columns.items()}
-    return Batch(stop - start, columns, sparse, lambda row: place(start + row))
 
 
 def filtered(batch: Batch, keep: np.ndarray) -> Batch:

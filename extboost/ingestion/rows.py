@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from extboost.errors import DataError
+from extboost.ingestion.cache import ColumnCache
 from extboost.ingestion.chunks import filtered
 from extboost.ingestion.columns import Columns
 from extboost.ingestion.labels import LabelTally, check_roles, is_present
@@ -18,7 +19,11 @@ from extboost.sources.batch import Batch, Field, SparseRows
 from extboost.sources.source import Source
 from extboost.store.store import Store
 
-READER_SHARE = 0.35  # of the workspace's memory
+# Shares of the workspace's memory. They overlap, since the batches that a panel holds are counted by the reader too.
+_READER_SHARE = 0.65
+_PANEL_SHARE = 0.5
+# A Parquet reader needs this much for each column, or it goes through a scratch file.
+_READER_COLUMN_BYTES = 4_400_000
 
 
 class Rows:
@@ -33,6 +38,7 @@ class Rows:
         self.count = self.left_out = 0
         self.sparse_width = (source.sparse_width or 0) if source.is_sparse else None
         self._spool = None if source.cheap and source.rereadable else Spool(workspace)
+        self._cache: ColumnCache | None = None
         self._tickets: list[tuple[int, np.ndarray]] = []
         self._spooled = _distinct([*columns.roles.values(), *columns.features.values()])
 
@@ -86,9 +92,24 @@ class Rows:
                 )
             row -= batch.rows
 
+    def start_cache(self) -> ColumnCache | None:
+        """A cache for the caller to fill, if one would pay. Later passes then draw on it."""
+        if not self._spool:
+            roles = self.columns.roles.values()
+            fields = [field for field in self.columns.features.values() if field not in roles]
+            self._cache = ColumnCache.if_worthwhile(self.source, fields, self.count, self._workspace)
+        return self._cache
+
     def batches(self, fields: Sequence[Field]) -> Generator[Batch, None, None]:
         """The same rows each time, in batches that are not empty."""
-        fields = _distinct(fields)
+        cached = [field for field in fields if self._is_cached(field)]
+        with closing(self._counted(_distinct(field for field in fields if not self._is_cached(field)))) as batches:
+            yield from self._cache.joined(batches, cached) if self._cache and cached else batches
+
+    def _is_cached(self, field: Field) -> bool:
+        return self._cache is not None and self._cache.holds(field)
+
+    def _counted(self, fields: list[Field]) -> Generator[Batch, None, None]:
         seen = 0
         for batch in self._unspooled(self._spool, fields) if self._spool else self._reread(fields):
             seen += batch.rows
@@ -102,13 +123,19 @@ class Rows:
     def panels(self, column_bytes: int, most: int | None = None) -> list[dict[int, Field]]:
         """The named features in even runs, each of which fits in memory at `column_bytes` a column."""
         features = list(self.columns.features.items())
-        fitting = max(int(self._workspace.memory * (1 - READER_SHARE)) // column_bytes, 1)
-        count = max(math.ceil(len(features) / min(fitting, most or fitting)), 1)
+        memory = self._workspace.memory
+        decoded = 0 if self._spool else sum(not self._is_cached(field) for _, field in features)
+        needs = (
+            len(features) * column_bytes / (memory * _PANEL_SHARE),
+            decoded * min(_READER_COLUMN_BYTES, 32 * self.count) / (memory * _READER_SHARE),
+            len(features) / (most or math.inf),
+        )
+        count = max(min(math.ceil(max(needs)), len(features)), 1)
         edges = [len(features) * panel // count for panel in range(count + 1)]
         return [dict(features[start:stop]) for start, stop in pairwise(edges)]
 
     def _read(self, fields: Sequence[Field]) -> Generator[Batch, None, None]:
-        memory = int(self._workspace.memory * READER_SHARE)
+        memory = int(self._workspace.memory * _READER_SHARE)
         return self.source.batches(fields, memory=memory, threads=self._workspace.threads)
 
     def _labelled(self, batch: Batch) -> Batch:

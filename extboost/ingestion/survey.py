@@ -9,10 +9,11 @@ import numpy as np
 from extboost.binning.bins import Bins, Vocabulary
 from extboost.binning.categories import CategoryProfile
 from extboost.binning.cuts import Cuts, Rules
-from extboost.binning.numbers import NumberProfile, SparseProfile
+from extboost.binning.numbers import NumberProfile, SparseProfile, narrowed
 from extboost.binning.sketch import POINT_BYTES, SLOTS, sketch_size
 from extboost.errors import DataError
-from extboost.ingestion.chunks import Chunk, chunks
+from extboost.ingestion.cache import ColumnCache
+from extboost.ingestion.chunks import RANGE_ENTRIES, RANGE_ROWS, Chunk, chunks
 from extboost.ingestion.rows import Rows
 from extboost.ingestion.workspace import Workspace
 from extboost.options.ingest import StoreOptions
@@ -23,9 +24,6 @@ from extboost.store.contents import Coding
 from extboost.store.layout import SPARSE
 from extboost.store.packing import block_rows, likely_classes, plan_layout
 
-# Sketches see the rows in these ranges, so changing either figure changes the cuts.
-RANGE_ROWS = 2**16
-RANGE_ENTRIES = 2**19
 _WIDEST_PANEL = 64  # wider ones gain nothing, and fall out of the cache
 _FEATURE_BYTES = 48
 _CUT_BYTES = 16  # a cut, and its copy while they are joined
@@ -80,12 +78,13 @@ def _named_profiles(rows: Rows, rules: Rules, workspace: Workspace) -> Iterator[
         return
     sketch_bytes = min(rows.count, SLOTS * sketch_size(rules.bins)) * POINT_BYTES
     panels = rows.panels(3 * 8 * min(rows.count, RANGE_ROWS) + sketch_bytes, _WIDEST_PANEL)
+    cache = rows.start_cache()
     with (
         stage("Sketching", rows.count, "rows") as advance,
         ThreadPoolExecutor(workspace.threads, thread_name_prefix="extboost") as pool,
     ):
         for panel in panels:
-            profiles = _profile_panel(rows, panel, rules, workspace, pool, shared_advance(advance, len(panels)))
+            profiles = _profile_panel(rows, panel, rules, cache, workspace, pool, shared_advance(advance, len(panels)))
             for feature in panel:
                 yield feature, profiles.pop(feature)
 
@@ -106,6 +105,7 @@ def _profile_panel(
     rows: Rows,
     panel: Mapping[int, Field],
     rules: Rules,
+    cache: ColumnCache | None,
     workspace: Workspace,
     pool: ThreadPoolExecutor,
     advance: Advance,
@@ -119,12 +119,12 @@ def _profile_panel(
 
     def add(features: list[int], chunk: Chunk, weights: np.ndarray | None) -> None:
         for feature in features:
-            profiles[feature].add(chunk.pieces(panel[feature].name), weights)
+            _add_range(profiles[feature], panel[feature], chunk, weights, cache)
 
     running: list[Future] = []
     seen = 0
     with closing(rows.batches([*panel.values(), *([weight] if weight else [])])) as batches:
-        for chunk in chunks(batches, RANGE_ROWS, 2**62):
+        for chunk in chunks(batches, RANGE_ROWS):
             for task in running:
                 task.result()
             _require_sketch_room(sum(profile.nbytes for profile in profiles.values()), seen, rows, rules, workspace)
@@ -136,6 +136,21 @@ def _profile_panel(
         for task in running:
             task.result()
     return profiles
+
+
+def _add_range(
+    profile: Profile, field: Field, chunk: Chunk, weights: np.ndarray | None, cache: ColumnCache | None
+) -> None:
+    pieces = chunk.pieces(field.name)
+    if isinstance(profile, CategoryProfile):
+        hashed = profile.add(pieces)
+        if cache and cache.wants(field):
+            cache.add(field, hashed)
+    else:
+        if cache and cache.wants(field):
+            pieces = [narrowed(np.concatenate(pieces))]
+            cache.add(field, pieces[0])
+        profile.add(pieces, weights)
 
 
 def _require_sketch_room(held: int, seen: int, rows: Rows, rules: Rules, workspace: Workspace) -> None:

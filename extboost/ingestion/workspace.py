@@ -1,5 +1,6 @@
 """What one ingest may use: memory, threads and scratch files."""
 
+import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,7 +17,7 @@ from extboost.store.pages import read_into, write_all
 from extboost.store.writer import writing_to
 
 _BYTES_PER_THREAD = 64 * MIB
-_DTYPES = ("f4", "f8", "i4", "i8", "u4", "u8")
+_DTYPES = ("f4", "f8", "i4", "i8", "u1", "u2", "u4", "u8")
 _ARROW = -1
 
 
@@ -45,11 +46,12 @@ class Spool:
     def __init__(self, workspace: Workspace) -> None:
         self._folder = workspace.folders()[0]
         self._file = workspace.file(self._folder)
+        self._writing = threading.Lock()
 
     def put(self, arrays: Sequence[np.ndarray | pa.Array]) -> np.ndarray:
         """The ticket has a row for each array: offset, bytes and type."""
         ticket = np.empty((len(arrays), 3), np.int64)
-        with writing_to(self._folder):
+        with self._writing, writing_to(self._folder):
             for row, array in zip(ticket, arrays, strict=True):
                 if isinstance(array, np.ndarray):
                     data, kind = np.ascontiguousarray(array), _DTYPES.index(array.dtype.str[1:])
