@@ -26,4 +26,5 @@ def test_python_examples(cli, customers):
     names = {}
     exec(examples("python.md", "python"), names)
     assert names["auc"] == pytest.approx(roc_auc_score(customers["left"] == "yes", names["probabilities"]), abs=1e-4)
+    assert names["rows"] == 3000
     assert names["streamed"].summary["rows"] == 100_000
