@@ -59,6 +59,8 @@ def flags_of(*option_sets: type) -> Callable[[Command], Command]:
 def _flags(options: type) -> Iterator[inspect.Parameter]:
     hints = get_type_hints(options)
     for field in dataclasses.fields(options):
+        if _takes_only_functions(hints[field.name]):
+            continue
         owner = next(base for base in options.__mro__ if field.name in inspect.get_annotations(base))
         required = field.default is field.default_factory is dataclasses.MISSING
         default = None if field.default is dataclasses.MISSING else field.default
@@ -76,6 +78,11 @@ def _flags(options: type) -> Iterator[inspect.Parameter]:
             default=inspect.Parameter.empty if required else default,
             annotation=Annotated[kind, settings],
         )
+
+
+def _takes_only_functions(hint: Any) -> bool:
+    members = _union_members(get_args(hint)[0] if get_origin(hint) is Sequence else hint)
+    return all(member is NoneType or get_origin(member) is Callable for member in members)
 
 
 def _text_type(hint: Any, *, many: bool = False) -> Any:

@@ -3,7 +3,6 @@
 import gc
 import io
 import os
-import signal
 import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
@@ -14,6 +13,7 @@ import extboost
 from extboost.cli import commands, demo
 from extboost.cli.flags import FLAG_STYLE
 from extboost.cli.progress import say
+from extboost.cli.signals import Terminated, unwind_on_signals
 from extboost.cli.text import printable
 from extboost.errors import ExtboostError, UsageError
 
@@ -28,10 +28,6 @@ _USAGES: dict[Callable[..., None], str] = {
     commands.info: "(--shards FOLDER... | --model FILE) [OPTIONS]",
     demo.demo: "[OPTIONS]",
 }
-
-
-class Terminated(KeyboardInterrupt):
-    """SIGTERM, which unwinds as Ctrl-C does."""
 
 
 def _app() -> App:
@@ -68,10 +64,6 @@ def _fail(cause: object, status: int) -> int:
     return status
 
 
-def _terminate(*_: object) -> NoReturn:
-    raise Terminated
-
-
 class _HideUnneeded:
     """pyarrow and numba import pandas and SciPy if they are installed, which would eat into time and --memory."""
 
@@ -89,7 +81,7 @@ def _keep_lean() -> None:
 
 def main() -> NoReturn:
     _keep_lean()
-    signal.signal(signal.SIGTERM, _terminate)
+    unwind_on_signals()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal's encoding lacks
     status = run(sys.argv[1:])

@@ -64,6 +64,14 @@ def test_quiet_prints_nothing_but_an_answer(cli, trained):
     assert outcome.err == ""
 
 
+def test_a_constraint_by_name_takes_a_negative_direction(cli, customers, trained):
+    flags = "--monotone-constraints spend=-1 noise=1 --rounds 5"
+    assert cli(f"train --shards d1 d2 --model falling.json {flags}").status == 0
+    rising_spend = customers.assign(plan="pro", noise=0.5).sort_values("spend")
+    assert np.diff(extboost.load("model.json").predict(rising_spend)).max() > 0
+    assert np.diff(extboost.load("falling.json").predict(rising_spend)).max() <= 0
+
+
 def test_a_dry_run_writes_nothing(cli, customers):
     outcome = cli("ingest train.csv --label left --shards d1 d2 --dry-run")
     assert outcome.status == 0

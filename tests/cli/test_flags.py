@@ -28,6 +28,7 @@ class SampleOptions(Inherited):
     anything: Any = None
     objective: Callable[[float], float] | str | None = None
     metrics: Sequence[str | Callable[[float], float]] = ()
+    hooks: Sequence[Callable[[], None]] = ()
     no_header: bool = False
     shuffle: bool = True
 
@@ -86,6 +87,7 @@ def test_a_dash_is_a_source():
         "--mode zip",
         "--no-no-header",
         "--cout 1",
+        "--hooks f",
     ],
 )
 def test_what_does_not_fit_is_refused(line):
