@@ -20,6 +20,11 @@ def plain_type(arrow_type: pa.DataType) -> pa.DataType:
     return arrow_type
 
 
+def data_columns(schema: pa.Schema) -> list[str]:
+    """All but the row labels that pandas stores with a filtered frame."""
+    return [name for name in schema.names if not name.startswith("__index_level_")]
+
+
 def is_text(arrow_type: pa.DataType) -> bool:
     return arrow_type in _TEXT_TYPES or pa.types.is_fixed_size_binary(arrow_type)
 

@@ -62,7 +62,7 @@ def _canonical(values: pa.Array, spelling: Spelling) -> pa.Array:
 def float_text(number: float | np.floating) -> str | None:
     if number != number:
         return None
-    return str(int(number)) if abs(number) < 2.0**64 and number == int(number) else str(number)
+    return str(int(number)) if abs(float(number)) < 2.0**64 and number == int(number) else str(number)
 
 
 def _respelled(text: pa.Array, spelling: Spelling) -> pa.Array:
@@ -80,9 +80,18 @@ def _respelled(text: pa.Array, spelling: Spelling) -> pa.Array:
 
 def unpadded(text: pa.Array) -> pa.Array:
     """CSV cells without the spaces around them. After a space, the parser leaves a cell's quotes on."""
+    if not _may_be_padded(text):
+        return text
     if true_at(pc.starts_with(text, ' "')).any():
         text = pc.replace_substring_regex(text, r'^ "([^"]*)" *$', r"\1")
     return trim(text)
+
+
+def _may_be_padded(text: pa.Array) -> bool:
+    if len(text) == 0:
+        return False
+    offsets, data = text_bytes(text)
+    return bool((data[offsets[0] : offsets[-1]].view(np.int8) <= ord(" ")).any())  # a blank, or not ASCII
 
 
 def _may_need_respelling(text: pa.Array) -> bool:
@@ -90,6 +99,7 @@ def _may_need_respelling(text: pa.Array) -> bool:
     offsets, data = text_bytes(text)
     if len(data) < 3:
         return False
-    pairs = np.ndarray(len(data) - 1, "<u2", data, strides=(1,))
-    endings = pairs[np.maximum(offsets[1:] - 2, 0)] | 0x2020  # in lower case
-    return any((endings == int.from_bytes(ending, "little")).any() for ending in (b".0", b"ue", b"se"))
+    before_last = data.take(offsets[1:] - 2, mode="clip") | 0x20  # in lower case
+    suspects = (before_last == ord(".")) | (before_last == ord("u")) | (before_last == ord("s"))
+    last = data[offsets[1:][suspects] - 1] | 0x20
+    return bool(((last == ord("0")) | (last == ord("e"))).any())

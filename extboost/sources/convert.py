@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from extboost.sources.categories import as_categories, as_strings, unpadded
 from extboost.sources.spelling import Parser, Spelling, as_floats, parse_numbers
 from extboost.sources.times import LOOKS_LIKE_TIME, parse_times, typed_seconds
 
-Column = np.ndarray | pa.Array
+Column: TypeAlias = np.ndarray | pa.Array
 Place = Callable[[int], str]
 
 

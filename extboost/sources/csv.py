@@ -1,5 +1,6 @@
 """CSV and TSV files. Arrow parses each chunk straight into the types that are asked for."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -17,18 +18,19 @@ from extboost.sources.lines import Chunk, TextPart
 from extboost.sources.locations import Location
 from extboost.sources.spelling import MISSING_WORDS
 
-_ENCODED_TEXT = pa.dictionary(pa.int32(), pa.string())
-_PARSED_AS = {Kind.NUMBER: pa.float64(), Kind.TIME: _ENCODED_TEXT, Kind.CATEGORY: _ENCODED_TEXT}
+_PARSED_AS = {Kind.NUMBER: pa.float64(), Kind.TIME: pa.dictionary(pa.int32(), pa.string())}
+_TAIL = 2**16
 
 
 class CsvPart(TextPart):
-    growth = 8
+    growth = 10
 
     def __init__(self, location: Location, reading: Reading) -> None:
         super().__init__(location, reading)
         layout = layout_of(self.name, self.leading_lines(reading, LAYOUT_LINES), reading)
         headerless = "If the first line is data, use --no-header."
         self.set_names(layout.names, f"Rename one of them. {headerless}")
+        self._cells, self.names = self.names, self.names[: len(self.names) - layout.spare_columns]
         self.rows = None if layout.names else 0
         self.skipped_lines += layout.lines_before_data
         if layout.title_lines:
@@ -40,6 +42,7 @@ class CsvPart(TextPart):
         comma = layout.decimal_comma and reading.decimal is None and reading.thousands != ","
         self.spelling = replace(self.spelling, padded=True, decimal="," if comma else self.spelling.decimal)
         self._delimiter = layout.delimiter
+        self._closing_quote = re.compile(f'[^"\r\n{re.escape(layout.delimiter)}]"(?=[^"])'.encode())
         words = {form for word in MISSING_WORDS for form in (word, word.lower(), word.upper())}
         self._missing = [padding + word for word in (*words, *reading.na_values) for padding in ("", " ")]
 
@@ -50,7 +53,13 @@ class CsvPart(TextPart):
         return True
 
     def records_end(self, text: bytearray) -> int:
-        return self._scan(memoryview(text), 0)[1] if b'"' in text else super().records_end(text)
+        if b'"' not in text:
+            return super().records_end(text)
+        # Whatever came before, no cell is open after a quote like the last in "abc", so a scan can start there.
+        closing = self._closing_quote.search(text, max(len(text) - _TAIL, 0))
+        start = closing.end() if closing else 0
+        end = self._scan(memoryview(text)[start:], 0)[1]
+        return start + end if end else self._scan(memoryview(text), 0)[1]
 
     def _scan(self, text: memoryview, most_records: int) -> tuple[np.ndarray, int]:
         from extboost.sources.csv_records import scan_records  # most files never need the compiler
@@ -104,7 +113,7 @@ class CsvPart(TextPart):
     def _table(self, chunk: Chunk, types: dict[str, pa.DataType], on_uneven: object = None) -> pa.Table:
         return arrow_csv.read_csv(
             pa.BufferReader(pa.py_buffer(chunk.text)),
-            arrow_csv.ReadOptions(column_names=self.names, use_threads=False, block_size=len(chunk.text) + 1),
+            arrow_csv.ReadOptions(column_names=self._cells, use_threads=False, block_size=len(chunk.text) + 1),
             arrow_csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=True, invalid_row_handler=on_uneven),
             arrow_csv.ConvertOptions(
                 column_types=types,

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 
 from extboost.errors import DataError
 from extboost.options.reading import Reading
@@ -33,6 +34,7 @@ class Layout:
     title_lines: int
     lines_before_data: int
     decimal_comma: bool
+    spare_columns: int = 0  # at the right, with neither a name nor a value: the lines end in a delimiter
 
 
 def layout_of(name: str, lines: Sequence[str], reading: Reading) -> Layout:
@@ -63,7 +65,13 @@ def layout_of(name: str, lines: Sequence[str], reading: Reading) -> Layout:
         and not any(map(_DECIMAL_POINT.fullmatch, cells))
     )
     start = first.end_line if has_header else first.first_line
-    return Layout(delimiter, names, len(records) - len(table), start, decimal_comma)
+    return Layout(delimiter, names, len(records) - len(table), start, decimal_comma, _spare(table) * has_header)
+
+
+def _spare(table: Sequence[_Record]) -> int:
+    width = len(table[0].cells)
+    unused = (not any("".join(record.cells[-count:]).strip() for record in table) for count in range(1, width))
+    return sum(takewhile(bool, unused))
 
 
 def _records(lines: Sequence[str], delimiter: str) -> list[_Record]:

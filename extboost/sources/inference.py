@@ -12,17 +12,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from extboost.runtime.progress import log
 from extboost.sources.arrays import from_numbers, is_text, plain_type, stored
 from extboost.sources.batch import Field, Kind
 from extboost.sources.categories import as_strings, unpadded
-from extboost.sources.convert import is_time, refuse_nested
+from extboost.sources.convert import is_time, refuse_nested, shown
 from extboost.sources.part import Part
 from extboost.sources.spelling import Spelling, matches, parse_numbers, undecorated
 from extboost.sources.times import LOOKS_LIKE_TIME, parse_times
 
 SAMPLE_ROWS = 10_000
-_SAMPLE_MEMORY = 48 * 2**20
+_SAMPLE_MEMORY = 64 * 2**20
 _ENOUGH_DISTINCT = 10
 # Numbers under other conventions than the declared ones. They count as numbers, so that reading asks for an option.
 _FOREIGN_NUMBER = r"^[+-]?(\d*[.,]\d+|\d{1,3}([,.' \x{a0}\x{202f}\x{2019}]\d\d\d)+([.,]\d+)?)([eE][+-]?\d+)?$"
@@ -33,6 +32,7 @@ _CODE = r"\pL.*\d|\d.*\pL"
 class Finding:
     kind: Kind
     type_name: str
+    doubt: str = ""  # what the user should hear if this finding is acted on
 
 
 @dataclass
@@ -85,17 +85,28 @@ class _Tally:
 
     def finding(self) -> Finding:
         """Numbers or dates with a few stray words keep their kind, so that reading stops at the first such word."""
-        words = len(self.distinct_words)
-        if self.times > self.numbers + self.words or (self.times > self.numbers and words == 1 and not self.codes):
+        one_stray = len(self.distinct_words) == 1 and not self.codes
+        if self.times > self.numbers + (0 if one_stray else self.words):
             return Finding(Kind.TIME, "timestamp")
-        if (
-            self.numbers == 0
-            or words >= _ENOUGH_DISTINCT
-            or self.codes >= max(2, self.values / 200)
-            or (words >= len(self.distinct_numbers) and self.words >= self.values / 20)
-        ):
-            return Finding(Kind.CATEGORY, "string")
+        if self.numbers == 0 or (self.words and self._words_belong()):
+            return Finding(Kind.CATEGORY, "string", self._doubt())
         return Finding(Kind.NUMBER, "bool" if self.all_boolean else "int64" if self.all_whole else "double")
+
+    def _doubt(self) -> str:
+        if self.unclear_dates > self.values / 2:
+            return "is read as categories. To read it as dates, give --date-format."
+        if self.numbers > self.words:
+            return f"mixes numbers with text such as {shown(min(self.distinct_words))}, and is read as categories."
+        return ""
+
+    def _words_belong(self) -> bool:
+        """Whether the words are too many, or too varied, to be strays among numbers."""
+        return (
+            self.codes >= max(2, self.values / 200)
+            or (len(self.distinct_words) >= _ENOUGH_DISTINCT and self.words >= self.values / 200)
+            or (len(self.distinct_words) >= len(self.distinct_numbers) and self.words >= self.values / 20)
+            or {number.lower() for number in self.distinct_numbers} <= {"true", "false"}
+        )
 
 
 def _all_match(text: pa.Array, pattern: str) -> bool:
@@ -120,7 +131,7 @@ class _Survey:
                     rows = min(batch.rows - start, SAMPLE_ROWS - self.rows % SAMPLE_ROWS)
                     for name in text:
                         self.open[name].add(
-                            batch.columns[name].slice(start, rows), part.spelling, part.is_untyped(name)
+                            batch.columns[name][start : start + rows], part.spelling, part.is_untyped(name)
                         )
                     self._advance(rows)
                     start += rows
@@ -145,10 +156,7 @@ class _Survey:
 
     def settle(self) -> None:
         for name in [name for name, tally in self.open.items() if tally.values]:
-            tally = self.open.pop(name)
-            self.found[name] = tally.finding()
-            if tally.unclear_dates > tally.values / 2:
-                log.warning("Column %r is read as categories. To read it as dates, give --date-format.", name)
+            self.found[name] = self.open.pop(name).finding()
 
 
 def survey(parts: Iterable[Part], names: Sequence[str]) -> dict[str, Finding]:

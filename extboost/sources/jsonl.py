@@ -20,7 +20,7 @@ from extboost.sources.lines import Chunk, TextPart
 from extboost.sources.locations import Location
 
 KEY_LINES = 10_000
-_NESTED = {list: pa.list_(pa.null()), dict: pa.struct([])}
+_NESTED: dict[type, pa.DataType] = {list: pa.list_(pa.null()), dict: pa.struct([])}
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 
 

@@ -43,7 +43,7 @@ def decoded_head(location: Location, reading: Reading, size: int) -> str:
         except UnicodeError as error:
             raise undecodable(location.name, reading.encoding) from error
     if "\0" in text[:4096]:
-        raise undecodable(location.name, reading.encoding)
+        raise undecodable(f"{location.name} holds NUL bytes, so it", reading.encoding)
     return text.removeprefix("\ufeff")
 
 
@@ -73,7 +73,7 @@ class TextPart(Part):
             text = decoded_head(self.location, reading, size)
             self.newline = b"\r" if "\r" in text[:-1] and "\n" not in text else b"\n"
             newline = self.newline.decode()
-            whole = len(self.location.head(size + 1)) <= size
+            whole = len(self.location.head(size + 1)) <= size and not self.location.cut_short
             lines = re.findall(f"[^{newline}]*{newline}", text + newline if whole else text[: text.rfind(newline) + 1])
             lines = lines[reading.skip_rows :]
             if whole or len(lines) >= wanted or (size >= 2**22 and len(lines) >= 2):

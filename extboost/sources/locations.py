@@ -31,6 +31,7 @@ class File:
     path: str
     filesystem: Any = None  # None for a local file
     partition: Mapping[str, str | None] = field(default_factory=dict)
+    cut_short = False  # whether there is more than `head` can give
 
     def open(self) -> pa.NativeFile:
         """The stored bytes, with random access."""
@@ -64,7 +65,9 @@ class _Replay(io.RawIOBase):
 
     def read(self, size: int = -1) -> bytes:
         head = self._head.read(size)
-        return head if len(head) == size else head + self._rest.read(size - len(head) if size > 0 else None)  # type: ignore[arg-type]
+        if size < 0:
+            return head + self._rest.read()
+        return head if len(head) == size else head + self._rest.read(size - len(head))
 
 
 class Pipe:
@@ -79,13 +82,14 @@ class Pipe:
             magic = file.read(8)
             self._rest = self._closing.enter_context(_decompressed(_Replay(magic, file), magic, name))
             self._head = self._rest.read(_PIPE_PREVIEW)
+        self.cut_short = len(self._head) == _PIPE_PREVIEW
         self._used = False
 
     def head(self, size: int) -> bytes:
         return self._head[:size]
 
     def preview(self) -> "Excerpt":
-        return Excerpt(self.name, self._head, cut_short=len(self._head) == _PIPE_PREVIEW)
+        return Excerpt(self.name, self._head, self.cut_short)
 
     @contextmanager
     def stream(self) -> Iterator[Any]:

@@ -1,7 +1,7 @@
 """From whatever the user has to a `Source`."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import count
 from typing import Any
@@ -19,7 +19,7 @@ from extboost.sources.streams import OneShot, Restartable
 
 
 def open_source(data: Any, reading: Reading) -> Source:
-    """Open paths, folders, globs, URLs, "-", tables, frames, arrays, (X, y) pairs, or iterables or factories of them."""
+    """Open paths, folders, globs, URLs, "-", tables, frames, arrays, (X, y), or iterables or factories of them."""
     if isinstance(data, Source):
         return data
     if is_table(data):
@@ -44,7 +44,7 @@ def _is_dataset(data: Any) -> bool:
 
 
 def _listed(items: Sequence[Any], reading: Reading) -> Source:
-    openers: list[partial[Part]] = []
+    openers: list[Callable[[], Part]] = []
     names, rereadable = [], True
     for item in items:
         if not _is_path(item):

@@ -4,31 +4,28 @@ A column that is being decoded holds a page and its dictionary, often 3 MiB. Whe
 columns at once, a row group is decoded panel after panel into a scratch file, and read back from there by rows.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from extboost.options.reading import Reading
-from extboost.runtime.files import scratch_file, scratch_folders
-from extboost.runtime.threads import map_ahead
-from extboost.sources.arrays import is_text, plain_type
+from extboost.sources.arrays import data_columns, is_text, plain_type
 from extboost.sources.batch import Batch, Field, Kind
-from extboost.sources.convert import Column, refuse_nested
+from extboost.sources.convert import refuse_nested
 from extboost.sources.locations import File
 from extboost.sources.part import Batches, Part, reading_errors, row_place, rows_per_batch
 from extboost.sources.spelling import Spelling
-from extboost.sources.spill import Spill
+from extboost.sources.spill import Pieces, by_rows
 
 _READ_BUFFER = 2**15
 _REMOTE_READ_BUFFER = 2**20  # each read is a request
+_SMALL_DICTIONARY = 2**17
 _WORTH_A_THREAD = 2**20  # decoded bytes
-Panel = Iterator[dict[str, Column]]
 
 
 @dataclass(frozen=True)
@@ -53,14 +50,13 @@ class _Group:
 class ParquetPart(Part):
     def __init__(self, file: File, reading: Reading) -> None:
         self.name, self.spelling, self._file = file.name, Spelling.of(reading), file
-        self._scratch: str | Path | None = getattr(reading, "scratch", None)  # option sets combine by inheritance
+        self._reading = reading
         self._buffer = _REMOTE_READ_BUFFER if file.filesystem else _READ_BUFFER
         with reading_errors(self.name, "Parquet"), file.open() as opened:
             parquet = pq.ParquetFile(opened, coerce_int96_timestamp_unit="us")
             self._metadata, self._schema = parquet.metadata, parquet.schema_arrow
             self._leaves = {path[0]: leaf for leaf, path in enumerate(parquet.reader.column_paths)}
-        # pandas stores the row labels of a filtered frame under this name; they are not data.
-        self.set_names([name for name in self._schema.names if not name.startswith("__index_level_")])
+        self.set_names(data_columns(self._schema))
         self.rows = self._metadata.num_rows
 
     def type_of(self, name: str) -> pa.DataType:
@@ -86,40 +82,50 @@ class ParquetPart(Part):
             for index in range(self._metadata.num_row_groups):
                 metadata = self._metadata.row_group(index)
                 chunks = self._plan(file, metadata, fields, memory) if metadata.num_rows else []
-                step = rows_per_batch(memory, sum(chunk.row_bytes for chunk in chunks))
+                held = sum(chunk.reader_bytes for chunk in chunks)
+                step = rows_per_batch(memory - min(held, memory // 2), sum(chunk.row_bytes for chunk in chunks))
                 group = _Group(file, index, first_row, metadata.num_rows, step)
-                if sum(chunk.reader_bytes for chunk in chunks) <= memory // 2 or len(chunks) == 1:
+                if held <= memory // 2 or len(chunks) == 1:
                     pieces = self._side_by_side(group, chunks, pool, threads)
                 else:
                     pieces = self._through_scratch(group, chunks, memory, threads)
-                with closing(pieces):  # type: ignore[type-var]
+                with closing(pieces):
                     for start, columns in zip(range(0, group.rows, step), pieces, strict=False):
                         place = row_place(self.name, first_row + start)
                         ordered = {field.name: columns[field.name] for field in fields}
                         yield Batch(min(step, group.rows - start), ordered, None, place)
                 first_row += group.rows
+                if held > memory // 4:  # the allocator would keep these readers' buffers beside those of the next
+                    pa.default_memory_pool().release_unused()
 
     def _plan(
         self, file: pa.NativeFile, group: pq.RowGroupMetaData, fields: Sequence[Field], memory: int
     ) -> list[_Chunk]:
         stored = [group.column(self._leaves[field.name]) for field in fields]
         small = sum(2 * column.total_uncompressed_size + self._buffer for column in stored) <= memory // 2
-        chunks = []
-        for field, column in zip(fields, stored, strict=True):
-            size = column.total_uncompressed_size
-            declared = self.type_of(field.name)
-            text = is_text(plain_type(declared))
-            # Once a writer has given up on its dictionary, the reader's would grow with every new value.
-            encoded = text and column.has_dictionary_page and size <= 3 * group.num_rows + 2**20
-            as_dictionary = encoded and field.kind is not Kind.VERBATIM and declared in (pa.string(), pa.large_string())
-            row_bytes = size / group.num_rows + (8 if as_dictionary else 32) if text else 8
-            held = 2 * size if small else min(2 * size, _page_bytes(file, column))
-            chunks.append(
-                _Chunk(field, 4 if declared == pa.float32() else row_bytes, held + self._buffer, as_dictionary)
-            )
-        return chunks
+        pairs = zip(fields, stored, strict=True)
+        return [self._chunk(file, field, column, group.num_rows, small) for field, column in pairs]
 
-    def _decode(self, group: _Group, chunks: Sequence[_Chunk]) -> Panel:
+    def _chunk(
+        self, file: pa.NativeFile, field: Field, column: pq.ColumnChunkMetaData, rows: int, small: bool
+    ) -> _Chunk:
+        """In a `small` row group, everything fits and a rough figure will do."""
+        size, declared = column.total_uncompressed_size, self.type_of(field.name)
+        held = self._buffer + (2 * size if small else _page_bytes(file, column))
+        if not is_text(plain_type(declared)):
+            return _Chunk(field, 4 if declared == pa.float32() else 8, held, False)
+        dictionary = _page_size(file, column.dictionary_page_offset) if column.has_dictionary_page else 0
+        # Each batch gets its own copy of the dictionary, which keeps growing if the writer gave up on it.
+        as_dictionary = (
+            0 < dictionary <= _SMALL_DICTIONARY
+            and size <= 3 * rows + dictionary + 1024
+            and field.kind is not Kind.VERBATIM
+            and declared in (pa.string(), pa.large_string())
+        )
+        row_bytes = 8 if as_dictionary else size / rows + 24
+        return _Chunk(field, row_bytes, held + dictionary * (8 if as_dictionary else 1), as_dictionary)
+
+    def _decode(self, group: _Group, chunks: Sequence[_Chunk]) -> Pieces:
         parquet = pq.ParquetFile(
             group.file,
             metadata=self._metadata,
@@ -140,7 +146,7 @@ class ParquetPart(Part):
         if start != group.rows:
             raise ValueError(f"row group {group.index} does not hold the {group.rows:,} rows that it declares")
 
-    def _side_by_side(self, group: _Group, chunks: Sequence[_Chunk], pool: ThreadPoolExecutor, threads: int) -> Panel:
+    def _side_by_side(self, group: _Group, chunks: Sequence[_Chunk], pool: ThreadPoolExecutor, threads: int) -> Pieces:
         size = min(group.rows, group.step) * sum(chunk.row_bytes for chunk in chunks)
         count = min(threads, len(chunks), int(size // _WORTH_A_THREAD) + 1)
         panels = [self._decode(group, chunks[first::count]) for first in range(count)]
@@ -151,20 +157,10 @@ class ParquetPart(Part):
                 columns |= other.result()
             yield columns
 
-    def _through_scratch(self, group: _Group, chunks: Sequence[_Chunk], memory: int, threads: int) -> Panel:
+    def _through_scratch(self, group: _Group, chunks: Sequence[_Chunk], memory: int, threads: int) -> Pieces:
         threads = max(min(threads, memory // 2 // max(chunk.reader_bytes for chunk in chunks)), 1)
-        with scratch_file(scratch_folders(self._scratch)[0]) as file:
-            spill = Spill(file)
-
-            def write(panel: Sequence[_Chunk]) -> list[int]:
-                return [spill.write(columns) for columns in self._decode(group, panel)]
-
-            tickets = list(map_ahead(write, _panels(chunks, memory // 2 // threads), threads))
-            yield from map(partial(_gathered, spill), zip(*tickets, strict=True))
-
-
-def _gathered(spill: Spill, tickets: Sequence[int]) -> dict[str, Column]:
-    return {name: column for ticket in tickets for name, column in spill.read(ticket).items()}
+        panels = _panels(chunks, memory // 2 // threads)
+        return by_rows(partial(self._decode, group), panels, threads, self._reading)
 
 
 def _panels(chunks: Sequence[_Chunk], memory: int) -> list[list[_Chunk]]:

@@ -1,5 +1,6 @@
 """One file, or one table in memory. A source is a run of parts."""
 
+import re
 from collections import Counter
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,8 +16,9 @@ from extboost.sources.spelling import Spelling
 
 BATCH_ROWS = 2**16
 MOST_COLUMNS = 100_000  # of a dense source
-# A reader sizes a batch to this part of its memory: it also holds the raw form, a copy to join, and read-ahead.
-BATCH_SHARE = 6
+# A reader sizes a batch to this part of its memory. It also holds the raw form and the batch before,
+# and allocators were measured to keep as much again as is in use.
+BATCH_SHARE = 10
 
 Batches = Generator[Batch, None, None]
 
@@ -50,6 +52,14 @@ class Part:
     def preview(self) -> "Part":
         """The leading rows, or all of them, to be read without using anything up."""
         return self
+
+    def outline(self) -> "Part":
+        """The name and the columns, which can be kept without keeping the rows."""
+        outline = Part()
+        outline.name, outline.names, outline.spelling = self.name, self.names, self.spelling
+        outline.is_sparse, outline.absence_hint = self.is_sparse, self.absence_hint
+        outline.positions = self.positions
+        return outline
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -93,8 +103,9 @@ def reading_errors(name: str, what: str = "") -> Iterator[None]:
         yield
     except (ExtboostError, MemoryError):
         raise
-    except (OSError, EOFError, ValueError, pa.ArrowException) as error:
+    except (OSError, EOFError, ValueError, ImportError, pa.ArrowException) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:300]
+        cause = re.sub(r"://[^/\s]*@", "://", cause)  # a URL's password
         cause = "".join(character if character.isprintable() else "?" for character in cause).rstrip(". ")
         raise DataError(
             f"{name} cannot be read{what and ' as ' + what}: {cause}. Check that the file is whole and readable."

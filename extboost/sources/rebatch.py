@@ -42,7 +42,7 @@ def coalesced(batches: Iterable[Batch], memory: int) -> Iterator[Batch]:
     rows = held = 0
     for batch in at_most(BATCH_ROWS, batches):
         size = _bytes_of(batch)
-        fair = batch.rows >= BATCH_ROWS // 8 or size >= most_bytes // 4
+        fair = batch.rows >= BATCH_ROWS // 8 or size >= most_bytes // 6
         full = rows + batch.rows > BATCH_ROWS or held + size > most_bytes
         if waiting and (fair or full or not _same_types(waiting[0], batch)):
             yield _drained(waiting)
@@ -62,8 +62,9 @@ def _bytes_of(batch: Batch) -> int:
 
 
 def _same_types(one: Batch, other: Batch) -> bool:
+    """Whether the columns can be joined; NumPy's always can."""
     return all(
-        isinstance(column, np.ndarray) or column.type == other.columns[name].type
+        getattr(column, "type", None) == getattr(other.columns[name], "type", None)
         for name, column in one.columns.items()
     )
 

@@ -8,11 +8,14 @@ from functools import cached_property
 from typing import Protocol
 
 import numpy as np
+import pyarrow as pa
 
 from extboost.errors import DataError, suggestion
+from extboost.runtime.progress import log
 from extboost.sources.batch import Batch, Field, Kind, SparseRows
-from extboost.sources.convert import convert, refuse_nested, shown
+from extboost.sources.convert import convert, shown
 from extboost.sources.inference import Finding, survey
+from extboost.sources.memory import TablePart
 from extboost.sources.part import Batches, Part, rows_per_batch
 from extboost.sources.rebatch import at_most, coalesced
 
@@ -67,7 +70,8 @@ class Source:
         self.rereadable = parts.rereadable
         self.cheap = parts.rereadable and parts.listed and first.cheap
         self._parts = parts
-        self._first = first
+        self._first = first.outline()
+        self._in_memory = isinstance(first, TablePart)
         self._findings: dict[str, Finding] = {}
 
     @cached_property
@@ -86,9 +90,11 @@ class Source:
         """The kinds of these columns; those in `categorical` are categories whatever they hold."""
         self._require(self._first, names)
         categorical = set(categorical)
-        for name in categorical.intersection(names, self.names):
-            refuse_nested(self._first.name, name, self._first.type_of(name))
-        self._find([name for name in names if name not in categorical])
+        judged = [name for name in names if name not in categorical]
+        self._find(judged if self.rereadable else names)  # `type_name` may be asked once the rows are gone
+        for name in judged:
+            if self._findings[name].doubt:
+                log.warning("Column %r %s", name, self._findings[name].doubt)
         return tuple(Field(name, Kind.CATEGORY if name in categorical else self._findings[name].kind) for name in names)
 
     def type_name(self, name: str) -> str:
@@ -125,6 +131,8 @@ class Source:
         unknown = [name for name in names if name not in self._findings]
         if named := [name for name in unknown if name in self._first.positions]:
             self._findings |= survey(self._parts.peek(), named)
+            if not self._in_memory:
+                pa.default_memory_pool().release_unused()  # or what the survey freed would count against the budget
         for name in unknown:  # the numbered columns of a sparse source
             self._findings.setdefault(name, Finding(Kind.NUMBER, "double"))
 

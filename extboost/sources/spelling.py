@@ -65,7 +65,7 @@ def trim(text: pa.Array) -> pa.Array:
 
 def as_floats(array: pa.Array, dtype: type = np.float64) -> np.ndarray:
     """A numeric array with NaN for null; a view if nothing has to change."""
-    values = stored(array).astype(dtype, copy=False)
+    values: np.ndarray = stored(array).astype(dtype, copy=False)
     return np.where(present(array), values, dtype(np.nan)) if array.null_count else values
 
 
@@ -91,6 +91,8 @@ def parse_numbers(text: pa.Array, spelling: Spelling) -> tuple[np.ndarray, np.nd
 
 def undecorated(text: pa.Array) -> pa.Array:
     """Numbers as a spreadsheet shows them, rewritten as a program would."""
+    if not matches(text, "(?i)[\u2212($€£¥%]|-$|^(true|false)$").any():
+        return text
     for pattern, replacement in _DECORATIONS:
         text = pc.replace_substring_regex(text, pattern, replacement)
     return text

@@ -1,53 +1,72 @@
-"""Decoded columns parked in a scratch file."""
+"""Columns that are decoded a panel at a time and wanted by rows, by way of a scratch file."""
 
 import pickle
+from collections.abc import Callable, Generator, Iterable
 from threading import Lock
-from typing import IO
+from typing import Any, TypeVar
 
 import numpy as np
 
 from extboost.errors import ExtboostError
+from extboost.options.reading import Reading
+from extboost.runtime.files import scratch_file, scratch_folders
+from extboost.runtime.threads import map_ahead
 from extboost.sources.convert import Column
 
+Panel = TypeVar("Panel")
+Columns = dict[str, Column]
+Pieces = Generator[Columns, None, None]
 
-class Spill:
-    """Only the arrays' buffers go to the file; what describes them stays in memory. Threads may share it."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+def by_rows(
+    decode: Callable[[Panel], Iterable[Columns]], panels: Iterable[Panel], threads: int, reading: Reading
+) -> Pieces:
+    """Decode every panel into the same runs of rows, then yield each run with the columns of all the panels."""
+    folder = scratch_folders(getattr(reading, "scratch", None))[0]  # option sets combine by inheritance
+    with scratch_file(folder) as file:
+        spill = _Spill(file)
+        by_panel = list(
+            map_ahead(lambda panel: np.fromiter(map(spill.write, decode(panel)), np.int64), panels, threads)
+        )
+        for offsets in zip(*by_panel, strict=True):
+            yield {name: column for offset in offsets for name, column in spill.read(offset).items()}
+
+
+class _Spill:
+    """Entries are the length of an outline, the outline, and the arrays' bytes. Threads may write side by side."""
+
+    def __init__(self, file: Any) -> None:
+        """`file` is unbuffered and has no name, so nothing else can have written the pickles that are read from it."""
         self._file = file
         self._lock = Lock()
-        self._end = 0
-        self._entries: list[tuple[bytes, int, list[int]]] = []
 
-    def write(self, columns: dict[str, Column]) -> int:
-        """Park `columns`, and return the ticket to read them by."""
+    def write(self, columns: Columns) -> int:
+        """Park `columns`, and return the offset to read them from."""
         buffers: list[pickle.PickleBuffer] = []
-        outline = pickle.dumps(columns, protocol=5, buffer_callback=buffers.append)
+        shapes = pickle.dumps(columns, protocol=5, buffer_callback=buffers.append)
         views = [buffer.raw() for buffer in buffers]
-        with self._lock:
-            self._entries.append((outline, self._end, [len(view) for view in views]))
-            self._file.seek(self._end)
-            for view in views:
-                self._write_all(view)
-            return len(self._entries) - 1
-
-    def _write_all(self, view: memoryview) -> None:
-        self._end += len(view)
+        outline = pickle.dumps((shapes, [len(view) for view in views]))
+        padding = (bytes(-len(view) % 8) for view in views)  # keeps every array aligned when read back
+        pieces = [piece for pair in zip(views, padding, strict=True) for piece in pair]
+        entry = memoryview(b"".join([len(outline).to_bytes(8, "little"), outline, *pieces]))
         try:
-            while view:
-                view = view[self._file.write(view) :]
+            with self._lock:
+                offset = self._file.seek(0, 2)
+                while entry:
+                    entry = entry[self._file.write(entry) :]
         except OSError as error:
             raise ExtboostError(
                 f"A scratch file cannot be written: {error.strerror}. Give --scratch a folder with more room, "
                 "or raise --memory."
             ) from error
+        return offset
 
-    def read(self, ticket: int) -> dict[str, Column]:
-        outline, offset, sizes = self._entries[ticket]
-        buffers = [np.empty(size, np.uint8) for size in sizes]
-        with self._lock:
-            self._file.seek(offset)
-            for buffer in buffers:
-                if self._file.readinto(buffer) != len(buffer):  # type: ignore[attr-defined]
-                    raise OSError("a scratch file is shorter than what was written to it")
-        return pickle.loads(outline, buffers=buffers)
+    def read(self, offset: int) -> Columns:
+        self._file.seek(offset)
+        shapes, sizes = pickle.loads(self._file.read(int.from_bytes(self._file.read(8), "little")))
+        starts = np.cumsum([0, *(size + -size % 8 for size in sizes)]).tolist()
+        data = np.empty(starts[-1], np.uint8)
+        if self._file.readinto(data) != len(data):
+            raise OSError("a scratch file is shorter than what was written to it")
+        buffers = [data[start : start + size] for start, size in zip(starts, sizes, strict=False)]
+        return pickle.loads(shapes, buffers=buffers)

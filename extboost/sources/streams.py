@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 from extboost.errors import UsageError
 from extboost.sources.memory import TablePart
@@ -31,7 +32,7 @@ class OneShot:
 
     def peek(self) -> Iterator[Part]:
         yield from list(self._peeked)
-        while not self._taken and self._has_room():
+        while not self._taken and self.has_room():
             if self._peeked and isinstance(self._peeked[-1], TablePart):
                 self._peeked[-1].detach()
             part = next(self._parts, None)
@@ -41,7 +42,7 @@ class OneShot:
             self._held += getattr(part, "nbytes", 0) + _COLUMN_BYTES * (len(part.names) + 1)
             yield part
 
-    def _has_room(self) -> bool:
+    def has_room(self) -> bool:
         return self._held < PEEK_BYTES
 
     def take(self) -> Iterator[Part]:
@@ -65,8 +66,14 @@ class Restartable:
         self._parts_seen = 0
 
     def peek(self) -> Iterator[Part]:
-        self._run = self._run or OneShot(self._start())
-        return self._run.peek()
+        run = self._run = self._run or OneShot(self._start())
+        seen = 0
+        for part in run.peek():
+            seen += 1
+            yield part
+        if not run.has_room():  # to look further, give this run up
+            self._run, self._parts_seen = None, seen
+            yield from islice(run.take(), seen, None)
 
     def take(self) -> Iterator[Part]:
         run, self._run = self._run, None
