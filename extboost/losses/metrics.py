@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from extboost.errors import DataError, UsageError, suggestion
-from extboost.losses import curves, ranking, row_losses
+from extboost.losses import curves, queries, ranking, row_losses
 from extboost.losses.classification import Logistic, Softmax
 from extboost.losses.custom import Custom, read_only
 from extboost.losses.objective import NOT_NEGATIVE, POSITIVE, PROBABILITY, LabelRange, Objective, weighted_sums
@@ -112,7 +112,7 @@ def _ranking_metric(sums_of: Callable[..., np.ndarray], name: str, objective: Ob
     grades = ranking.GRADES if objective.options.ndcg_exp_gain else NOT_NEGATIVE
 
     def sums(targets: Targets, margins: np.ndarray) -> np.ndarray:
-        if sums_of is ranking.map_sums:
+        if sums_of is queries.map_sums:
             _refuse_labels(name, targets.label, (targets.label != 0) & (targets.label != 1), "that are 0 or 1")
         _refuse_labels(name, targets.label, grades.excludes(targets.label), f"that are {grades.wording}")
         return sums_of(objective, int(top), when_empty, targets, margins)
@@ -150,8 +150,8 @@ _RECIPES = {
     "aucpr": _Recipe(_LOG_ODDS, partial(_curve_metric, curves.average_precision)),
     "mlogloss": _Recipe(_CLASSES, partial(_class_metric, row_losses.cross_entropy)),
     "merror": _Recipe(_CLASSES, partial(_class_metric, row_losses.wrong_class)),
-    "ndcg": _Recipe(_ONE_OUTPUT, partial(_ranking_metric, ranking.ndcg_sums), takes_setting=True),
-    "map": _Recipe(_ONE_OUTPUT, partial(_ranking_metric, ranking.map_sums), takes_setting=True),
+    "ndcg": _Recipe(_ONE_OUTPUT, partial(_ranking_metric, queries.ndcg_sums), takes_setting=True),
+    "map": _Recipe(_ONE_OUTPUT, partial(_ranking_metric, queries.map_sums), takes_setting=True),
 }
 _RECIPES["quantile"] = _RECIPES["pinball"]  # XGBoost's name for it
 

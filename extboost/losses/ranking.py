@@ -1,76 +1,30 @@
-"""LambdaMART, as XGBoost's top-k pairing has it, and the ranking metrics."""
+"""LambdaMART, as XGBoost's top-k pairing has it."""
 
 import math
-from functools import lru_cache
 
 import numpy as np
 
-from extboost.errors import DataError, UsageError
+from extboost.errors import DataError
 from extboost.losses import pointwise
 from extboost.losses.objective import NOT_NEGATIVE, LabelRange, Objective
+from extboost.losses.queries import discounts_for, gains_of, order_by, starts_of, top_sums
 from extboost.losses.targets import Targets
 from extboost.options.losses import LossOptions
-from extboost.runtime.jit import helper, kernel, summing_kernel
+from extboost.runtime.jit import summing_kernel
 
 Array = np.ndarray
 _PAIRWISE, _NDCG, _MAP = range(3)
-_RUN = 16  # rows sorted by counting, before merging starts
 GRADES = LabelRange(0, 31, "from 0 to 31 (or use --no-ndcg-exp-gain)")
 RELEVANT_OR_NOT = LabelRange(0, 1, "0 or 1")
-
-
-@kernel
-def _order_queries(score: Array, starts: Array, order: Array, spare: Array) -> None:
-    """Fill `order` with each query's rows by descending score, ties in row order: a merge sort without branches."""
-    for query in range(len(starts) - 1):
-        first, end = starts[query], starts[query + 1]
-        for row in range(first, end):
-            order[row] = row  # so that it holds only rows of this query, even if a score is NaN
-        for low in range(first, end, _RUN):
-            for row in range(low, min(low + _RUN, end)):
-                rank = low
-                for other in range(np.uint64(low), np.uint64(min(low + _RUN, end))):
-                    rank += (score[other] > score[row]) | (score[other] == score[row]) & (other < np.uint64(row))
-                order[rank] = row
-        run = _RUN
-        while run < end - first:
-            for row in range(first, end):
-                spare[row] = order[row]
-            for low in range(first, end - run, 2 * run):
-                _merge(score, spare, low, low + run, min(low + 2 * run, end), order)
-            run *= 2
-
-
-@helper
-def _merge(score: Array, runs: Array, low: int, middle: int, high: int, order: Array) -> None:
-    left, right = low, middle
-    for at in range(low, high):
-        one, other = runs[np.uint64(left)], runs[np.uint64(min(right, high - 1))]
-        from_right = (left == middle) | (right < high) & (score[np.uint64(other)] > score[np.uint64(one)])
-        order[np.uint64(at)] = other if from_right else one
-        left, right = left + 1 - from_right, right + from_right
-
-
-def _order(score: Array, starts: Array) -> Array:
-    order = np.empty(len(score), np.int64)
-    _order_queries(np.require(score, requirements=("C", "W")), starts, order, np.empty_like(order))
-    return order
-
-
-@lru_cache(maxsize=4)
-def _discount_table(length: int) -> Array:
-    return 1 / np.log2(np.arange(length) + 2)
 
 
 class _Queries:
     """The queries of a block, with its rows in the order of their scores."""
 
     def __init__(self, targets: Targets, score: Array) -> None:
-        if targets.query_starts is None:
-            raise UsageError("Ranking needs the query of each row. Name its column with --group.")
-        self.starts = np.array(targets.query_starts, np.int64)
+        self.starts = starts_of(targets)
         self.firsts, self.sizes = self.starts[:-1], np.diff(self.starts)
-        self.order = _order(score, self.starts)
+        self.order = order_by(score, self.starts)
         self.score, self.label = score.take(self.order), targets.label.take(self.order)
         self.rank = np.arange(len(score)) - self.by_row(self.firsts)
 
@@ -84,20 +38,6 @@ class _Queries:
         """Cumulative sums that start again with each query."""
         running = by_row.cumsum()
         return running - self.by_row(running[self.firsts] - by_row[self.firsts])
-
-    def discounts(self) -> Array:
-        return _discount_table(1 << int(self.sizes.max(initial=1)).bit_length()).take(self.rank)
-
-    def gains(self, exponential: bool) -> Array:
-        return np.exp2(self.label) - 1 if exponential else self.label
-
-    def best_dcg(self, gains: Array, discounts: Array) -> Array:
-        return self.sums(gains.take(_order(gains, self.starts)) * discounts)
-
-    def ties(self) -> tuple[Array, Array]:
-        """The first row and the length of each run of equal scores."""
-        firsts = np.flatnonzero((self.rank == 0) | (self.score != np.roll(self.score, 1)))
-        return firsts, np.diff(firsts, append=len(self.score))
 
 
 @summing_kernel
@@ -170,8 +110,9 @@ class Ndcg(Pairwise):
         self.label_range = GRADES if options.ndcg_exp_gain else NOT_NEGATIVE
 
     def _put_terms(self, queries: _Queries, terms: Array) -> None:
-        gains, terms[1] = queries.gains(self.options.ndcg_exp_gain), queries.discounts()
-        best = queries.best_dcg(gains, terms[1] * (queries.rank < self.options.lambdarank_num_pair_per_sample))
+        gains = gains_of(queries.label, self.options.ndcg_exp_gain)
+        best = top_sums(gains, gains, queries.starts, int(self.options.lambdarank_num_pair_per_sample))[0]
+        terms[1] = discounts_for(queries.starts).take(queries.rank)
         terms[0] = gains / queries.by_row(np.where(best > 0, best, 1))
 
 
@@ -189,33 +130,3 @@ class Map(Pairwise):
         # Swapping rows i above j changes the sum of precisions by terms[0][i] - terms[1][j].
         terms[0] = ((hits + 1 - label) / place - reciprocals) / relevant
         terms[1] = (hits / place - reciprocals + label / place) / relevant
-
-
-def _query_sums(scores: Array, queries: _Queries, targets: Targets) -> Array:
-    """A query weighs the mean of its rows' weights."""
-    weights = np.ones(len(scores)) if targets.weight is None else queries.sums(targets.weight) / queries.sizes
-    return np.array([(scores * weights).sum(), weights.sum()])
-
-
-def _ratios(achieved: Array, possible: Array, when_empty: float) -> Array:
-    return np.divide(achieved, possible, out=np.full(len(achieved), when_empty), where=possible > 0)
-
-
-def ndcg_sums(objective: Objective, top: int, when_empty: float, targets: Targets, margins: Array) -> Array:
-    """Rows with equal scores share their gains, so the order of the input cannot flatter a model."""
-    queries = _Queries(targets, margins[0])
-    gains, discounts = queries.gains(objective.options.ndcg_exp_gain), queries.discounts() * (queries.rank < top)
-    firsts, lengths = queries.ties()
-    shared = np.repeat(np.add.reduceat(gains, firsts) / lengths, lengths)
-    scores = _ratios(queries.sums(shared * discounts), queries.best_dcg(gains, discounts), when_empty)
-    return _query_sums(scores, queries, targets)
-
-
-def map_sums(objective: Objective, top: int, when_empty: float, targets: Targets, margins: Array) -> Array:
-    """Rows with equal scores share their relevance, and the precision at the last of them."""
-    queries = _Queries(targets, margins[0])
-    firsts, lengths = queries.ties()
-    shared = np.repeat(np.add.reduceat(queries.label, firsts) / lengths, lengths) * (queries.rank < top)
-    precision = queries.running_sums(shared) / np.minimum(queries.rank + 1, top)
-    achieved = queries.sums(shared * np.repeat(precision[firsts + lengths - 1], lengths))
-    return _query_sums(_ratios(achieved, np.minimum(queries.sums(queries.label), top), when_empty), queries, targets)

@@ -36,6 +36,8 @@ def write_predictions(model: "Model", data: Any, options: WriteOptions) -> dict[
     path = None if options.output == STANDARD_OUTPUT else Path(options.output).expanduser()
     if path:
         _refuse_overwriting(path, data)
+    elif not hasattr(sys.stdout, "buffer"):
+        raise UsageError("Standard output takes only text here, as in a notebook. Name a file with output=.")
     tables = _Tables(model, data, options)
     if path is None:
         sys.stdout.flush()
