@@ -11,18 +11,17 @@ from extboost.ingestion.chunks import RANGE_ROWS, Chunk, chunks
 from extboost.ingestion.encoder import Encoder, Findings, Part
 from extboost.ingestion.rows import Rows
 from extboost.ingestion.survey import shared_advance
-from extboost.ingestion.workspace import Spool, Workspace
-from extboost.options.resources import MIB
+from extboost.ingestion.workspace import Spool, Workspace, release_freed_memory
 from extboost.runtime.progress import Advance, stage
 from extboost.runtime.threads import map_ahead
 from extboost.sources.batch import Field
 from extboost.store.contents import Census, Coding
-from extboost.store.packing import MOST_BLOCK_ENTRIES
+from extboost.store.packing import block_entries
 from extboost.store.pages import StoredPage, stored_pages
 from extboost.store.writer import BlockWriter
 
 Result = TypeVar("Result")
-_SPARSE_BLOCK_BYTES = 128 * MIB  # to code the entries of one full block
+_BYTES_PER_ENTRY = 64  # while a sparse block is coded
 
 
 class BlockMaker:
@@ -34,10 +33,15 @@ class BlockMaker:
         self._workspace = workspace
         self._encoder = Encoder(coding, rows.label, rows.columns.roles, counts_outside)
         self._threads = workspace.threads
-        if rows.source.is_sparse:
-            self._threads = min(self._threads, workspace.budget.free() // _SPARSE_BLOCK_BYTES)
+        self._most_entries = block_entries(coding.bins.features)
+        if rows.entries:
+            release_freed_memory()
+            missing_bytes = 8 * coding.bins.features * coding.bins.zero_as_missing  # otherwise hardly touched
+            block_bytes = min(rows.entries, self._most_entries) * _BYTES_PER_ENTRY
+            workspace.budget.require(block_bytes + missing_bytes, f"Coding {coding.bins.features:,} columns")
+            self._threads = min(self._threads, workspace.budget.free() // block_bytes - 1)
         self._missing = np.zeros(coding.bins.features, np.int64)
-        self._entries = np.zeros(coding.bins.features, np.int64)
+        self._entries = np.zeros(coding.listed_features + 1, np.int64)
         self._outside: Counter[int] = Counter()
         self._unknown_entries = 0
 
@@ -63,8 +67,9 @@ class BlockMaker:
                 for count, parts, pages in blocks:
                     writer.write(count, pages)
                     for part in parts:
-                        self._entries[part.features] += part.entry_counts
-                    del parts, pages, part
+                        listed = np.minimum(part.features, len(self._entries) - 1)
+                        self._entries += np.bincount(listed, part.entry_counts, len(self._entries)).astype(np.int64)
+                    del parts, pages, part, listed
         if rows.source.is_sparse and self._coding.bins.zero_as_missing:
             numbered = self._missing[len(self._coding.bins.fields) :]
             np.subtract(rows.count, numbered, out=numbered)
@@ -101,7 +106,7 @@ class BlockMaker:
         group = self._rows.columns.roles.get("group")
         with closing(self._rows.batches([*fields, *([group] if group else [])])) as batches:
             blocks = enumerate(
-                chunks(batches, self._coding.block_rows, MOST_BLOCK_ENTRIES, group.name if group else None)
+                chunks(batches, self._coding.block_rows, self._most_entries, group.name if group else None)
             )
             is_threaded = self._threads > 1 and self._rows.count > self._coding.block_rows
             results: Any = map_ahead(run, blocks, self._threads) if is_threaded else (run(block) for block in blocks)

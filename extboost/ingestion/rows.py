@@ -35,7 +35,7 @@ class Rows:
         self.source = source
         self.columns = columns
         self._workspace = workspace
-        self.count = self.left_out = 0
+        self.count = self.left_out = self.entries = 0
         self.sparse_width = (source.sparse_width or 0) if source.is_sparse else None
         self._spool = None if source.cheap and source.rereadable else Spool(workspace)
         self._cache: ColumnCache | None = None
@@ -77,6 +77,7 @@ class Rows:
         self.count += batch.rows
         arrays = [batch.columns[field.name] for field in self._spooled] if self._spool else []
         if batch.sparse:
+            self.entries += len(batch.sparse.values)
             self.sparse_width = max(self.sparse_width or 0, int(batch.sparse.columns.max(initial=-1)) + 1)
             arrays += [batch.sparse.starts, batch.sparse.columns, batch.sparse.values]
         if self._spool:

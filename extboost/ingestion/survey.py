@@ -15,7 +15,7 @@ from extboost.errors import DataError
 from extboost.ingestion.cache import ColumnCache
 from extboost.ingestion.chunks import RANGE_ENTRIES, RANGE_ROWS, Chunk, chunks
 from extboost.ingestion.rows import Rows
-from extboost.ingestion.workspace import Workspace
+from extboost.ingestion.workspace import Workspace, release_freed_memory
 from extboost.options.ingest import StoreOptions
 from extboost.options.resources import MIB
 from extboost.runtime.progress import Advance, stage
@@ -24,9 +24,9 @@ from extboost.store.contents import Coding
 from extboost.store.layout import SPARSE
 from extboost.store.packing import block_rows, likely_classes, plan_layout
 
-_WIDEST_PANEL = 64  # wider ones gain nothing, and fall out of the cache
-_FEATURE_BYTES = 48
-_CUT_BYTES = 16  # a cut, and its copy while they are joined
+_MOST_PANEL_VALUES = 2**22  # in one range; larger panels gain nothing, and fall out of the cache
+_FEATURE_BYTES = 24  # for the bins and layout, beyond the runs of cuts that they are made from
+_CUT_BYTES = 8
 
 Profile = NumberProfile | CategoryProfile
 
@@ -47,6 +47,7 @@ def survey(rows: Rows, options: StoreOptions, workspace: Workspace) -> Coding:
     for cuts, columns in _sparse_cuts(rows, rules, workspace):
         runs.append(cuts)
         numbers.append(columns)
+        _require_room(runs, workspace, (rows.sparse_width or 1) / (columns.max(initial=0) + 1))
     if not sum(len(run.counts) for run in runs):
         raise DataError(f"{rows.source.name} has no feature with any value. Check the data, --features and --drop.")
 
@@ -66,18 +67,21 @@ def survey(rows: Rows, options: StoreOptions, workspace: Workspace) -> Coding:
     return Coding(bins, layout, rows.columns.role_names, block_rows(layout.words, entries_per_row, classes), ranges)
 
 
-def _require_room(runs: Sequence[Cuts], workspace: Workspace) -> None:
-    features, cuts = sum(len(run.counts) for run in runs), sum(len(run.values) for run in runs)
-    needed = features * _FEATURE_BYTES // 2 + cuts * _CUT_BYTES // 2
+def _require_room(runs: Sequence[Cuts], workspace: Workspace, growth: float = 1) -> None:
+    """Refuse runs that cannot be joined, with the figure for `growth` times as many."""
+    needed = sum(len(run.counts) * _FEATURE_BYTES + len(run.values) * _CUT_BYTES for run in runs)
     if needed > 8 * MIB:
-        workspace.budget.require(needed, f"The table of {cuts:,} cuts in {features:,} columns")
+        release_freed_memory()
+        if needed > workspace.budget.free():
+            workspace.budget.require(int(3 * needed * growth), "The table of bins (see --max-bin)")
 
 
 def _named_profiles(rows: Rows, rules: Rules, workspace: Workspace) -> Iterator[tuple[int, Profile]]:
     if not rows.columns.features:
         return
     sketch_bytes = min(rows.count, SLOTS * sketch_size(rules.bins)) * POINT_BYTES
-    panels = rows.panels(3 * 8 * min(rows.count, RANGE_ROWS) + sketch_bytes, _WIDEST_PANEL)
+    range_rows = min(rows.count, RANGE_ROWS)
+    panels = rows.panels(3 * 8 * range_rows + 2 * sketch_bytes, _MOST_PANEL_VALUES // range_rows)
     cache = rows.start_cache()
     with (
         stage("Sketching", rows.count, "rows") as advance,
@@ -127,7 +131,7 @@ def _profile_panel(
         for chunk in chunks(batches, RANGE_ROWS):
             for task in running:
                 task.result()
-            _require_sketch_room(sum(profile.nbytes for profile in profiles.values()), seen, rows, rules, workspace)
+            _require_sketch_room(max(profile.nbytes for profile in profiles.values()), seen, rows, rules, workspace)
             weights = chunk.numbers(weight.name) if weight else None
             tasks = min(workspace.threads * (1 + chunk.rows // 2**15), len(panel))
             running = [pool.submit(add, list(panel)[task::tasks], chunk, weights) for task in range(tasks)]
@@ -158,7 +162,7 @@ def _require_sketch_room(held: int, seen: int, rows: Rows, rules: Rules, workspa
     if held > 16 * MIB and rules.bins > 2**12 and 3 * held > workspace.budget.free():
         growth = rows.count / seen if rules.bins > rows.count else 1
         cuts = min(held * growth / POINT_BYTES, rules.bins) * len(rows.columns.features)
-        workspace.budget.require(int(4 * held * growth + cuts * _CUT_BYTES), "Keeping that many bins (--max-bin)")
+        workspace.budget.require(int(4 * held * growth + 2 * cuts * _CUT_BYTES), "Keeping that many bins (--max-bin)")
 
 
 def _sparse_cuts(rows: Rows, rules: Rules, workspace: Workspace) -> Iterator[tuple[Cuts, np.ndarray]]:
@@ -183,5 +187,4 @@ def _sparse_cuts(rows: Rows, rules: Rules, workspace: Workspace) -> Iterator[tup
                 _require_sketch_room(profile.nbytes, seen, rows, rules, workspace)
                 advance(chunk.rows)
         yield profile.finish()
-        workspace.budget.require(0, "The table of cuts")
         first = profile.stop

@@ -1,5 +1,7 @@
 """What one ingest may use: memory, threads and scratch files."""
 
+import ctypes
+import sys
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -19,6 +21,12 @@ from extboost.store.writer import writing_to
 _BYTES_PER_THREAD = 64 * MIB
 _DTYPES = ("f4", "f8", "i4", "i8", "u1", "u2", "u4", "u8")
 _ARROW = -1
+
+
+def release_freed_memory() -> None:
+    """Have the C allocator give back what NumPy has freed, which would otherwise count against the budget."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
 
 class Workspace(ExitStack):

@@ -11,6 +11,8 @@ from extboost.binning.bins import Bins
 from extboost.binning.labels import LabelSummary
 from extboost.store.layout import Layout
 
+_MOST_LISTED_SPARSE_COLUMNS = 1000
+
 
 @dataclass(frozen=True, eq=False)
 class Coding:
@@ -34,6 +36,11 @@ class Coding:
         return {name: page for page, name in enumerate(names, self.layout.words + 1)}
 
     @property
+    def listed_features(self) -> int:
+        """How many features are described one by one."""
+        return min(self.bins.features, len(self.bins.fields) + _MOST_LISTED_SPARSE_COLUMNS)
+
+    @property
     def training_pages(self) -> int:
         """Pages of a block that training reads. With queries, one more follows: the hashes of their ids."""
         return self.layout.words + 1 + len(self.side_pages)
@@ -47,7 +54,7 @@ class Census:
     sparse_width: int | None  # None for a source that is not sparse
     rows_left_out: int
     missing_counts: np.ndarray  # (features,) int64
-    entry_counts: np.ndarray  # (features,) int64: entries in sparse pages
+    entry_counts: np.ndarray  # int64: entries in sparse pages, for each listed feature and then for all the others
     last_append: Mapping[str, Any] | None
 
 

@@ -11,7 +11,6 @@ from extboost.store.contents import Coding, Contents
 from extboost.store.layout import SPARSE
 from extboost.store.manifest import VERSION
 
-_MOST_LISTED_SPARSE_COLUMNS = 1000
 _MOST_LISTED_LABELS = 100
 
 
@@ -19,10 +18,10 @@ def describe(contents: Contents, shards: Sequence[Path]) -> dict[str, Any]:
     bins, census, table = contents.coding.bins, contents.census, contents.table
     block_bytes = table.stored_sizes.sum(axis=1)
     in_shard = [table.file % len(shards) == shard for shard in range(len(shards))]
-    listed = min(bins.features, len(bins.fields) + _MOST_LISTED_SPARSE_COLUMNS)
+    listed = contents.coding.listed_features
     feature_bytes = _feature_bytes(contents)
     rows = int(table.rows.sum())
-    unlisted = {"count": bins.features - listed, "bytes": round(feature_bytes[listed:].sum())}
+    unlisted = {"count": bins.features - listed, "bytes": round(feature_bytes[listed])}
     return {
         "format_version": VERSION,
         "rows": rows,
@@ -88,11 +87,11 @@ def _encoding(contents: Contents, feature: int) -> str:
 
 
 def _feature_bytes(contents: Contents) -> np.ndarray:
-    """Each page's stored bytes, divided among its features by their bits or by their entries."""
+    """Each page's stored bytes, divided among its features by bits or by entries; unlisted features count as one."""
     layout, entries = contents.coding.layout, contents.census.entry_counts
     page_bytes = contents.table.stored_sizes.sum(axis=0)
     shares = entries * (page_bytes[layout.words] / max(entries.sum(), 1))
     dense = np.flatnonzero(layout.word != SPARSE)
     words, bits = layout.word[dense], np.log2(contents.coding.bins.code_counts[dense] + 1)
-    shares[dense] = page_bytes[words] * bits / np.bincount(words, bits)[words]
+    np.add.at(shares, np.minimum(dense, len(shares) - 1), page_bytes[words] * bits / np.bincount(words, bits)[words])
     return shares

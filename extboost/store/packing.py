@@ -84,6 +84,11 @@ def block_rows(words: int, entries_per_row: float, classes: int) -> int:
     return rows
 
 
+def block_entries(features: int) -> int:
+    """The most entries in a block of a sparse source. The tables of millions of features leave less room for it."""
+    return MOST_BLOCK_ENTRIES if features <= 2**20 else MOST_BLOCK_ENTRIES // 2
+
+
 def likely_classes(label: LabelSummary) -> int:
     """The number of labels if they look like classes (text, or consecutive integers from 0 or 1), and otherwise 1."""
     count = len(label.values)

@@ -6,11 +6,12 @@ import pytest
 import scipy.sparse
 
 from extboost import BudgetError, DataError, UsageError, ingest
-from extboost.ingestion import blocks, queries
+from extboost.ingestion import queries
 from extboost.ingestion.preview import preview
 from extboost.ingestion.scratch import scratch_store
 from extboost.options.ingest import StoreOptions
 from extboost.runtime.budget import Budget
+from extboost.store import packing
 from extboost.store.layout import SPARSE
 
 
@@ -154,7 +155,7 @@ def test_csv_gives_the_store_of_its_table(store_of, tmp_path):
 
 @pytest.mark.parametrize("options", [{}, {"zero_as_missing": True}, {"layout": "dense"}, {"max_bin": 1000}], ids=str)
 def test_a_sparse_source_is_coded_like_its_dense_twin(store_of, monkeypatch, options):
-    monkeypatch.setattr(blocks, "MOST_BLOCK_ENTRIES", 10_000)
+    monkeypatch.setattr(packing, "MOST_BLOCK_ENTRIES", 10_000)
     matrix, labels, columns = sparse_data(5000)
     store = store_of((matrix, labels), label=None, **options)
     assert_holds(store, columns)
