@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 _LETTERS = ((pa.types.is_floating, "f"), (pa.types.is_unsigned_integer, "u"))
 _TEXT_TYPES = frozenset(
@@ -18,6 +19,15 @@ def plain_type(arrow_type: pa.DataType) -> pa.DataType:
     if pa.types.is_dictionary(arrow_type) or pa.types.is_run_end_encoded(arrow_type):
         return plain_type(arrow_type.value_type)
     return arrow_type
+
+
+def unwrapped(array: pa.Array) -> pa.Array:
+    """The values in their `plain_type`."""
+    if isinstance(array, pa.ExtensionArray):
+        return unwrapped(array.storage)
+    if pa.types.is_run_end_encoded(array.type):
+        return unwrapped(pc.run_end_decode(array))
+    return unwrapped(array.dictionary_decode()) if pa.types.is_dictionary(array.type) else array
 
 
 def data_columns(schema: pa.Schema) -> list[str]:

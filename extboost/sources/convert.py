@@ -6,10 +6,9 @@ from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from extboost.errors import DataError
-from extboost.sources.arrays import from_numbers, is_text, one_array, plain_type, present, stored
+from extboost.sources.arrays import from_numbers, is_text, one_array, plain_type, present, stored, unwrapped
 from extboost.sources.batch import Field, Kind
 from extboost.sources.categories import as_categories, as_strings, unpadded
 from extboost.sources.spelling import Parser, Spelling, as_floats, parse_numbers
@@ -46,11 +45,10 @@ def convert(column: Column | pa.ChunkedArray, field: Field, spelling: Spelling, 
     array = one_array(column)
     if field.kind is Kind.VERBATIM:
         return array
-    if isinstance(array, pa.ExtensionArray):
-        array = array.storage
-    if array.type.num_fields:
+    values_type = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+    if values_type.num_fields or isinstance(values_type, pa.BaseExtensionType):
         refuse_nested(place(0), field.name, array.type)
-        array = pc.run_end_decode(array)
+        array = unwrapped(array)
     if field.kind is Kind.CATEGORY:
         return as_categories(array, spelling)
     return _without_sentinels(_floats(array, field, spelling, place), spelling)

@@ -51,7 +51,7 @@ def layout_of(name: str, lines: Sequence[str], reading: Reading) -> Layout:
     first, width = table[0], _usual_width(table)
     if len(first.cells) != width and all(len(record.cells) != len(first.cells) for record in table[1:]):
         raise DataError(
-            f"{name}, line {reading.skip_rows + first.first_line + 1} has {len(first.cells)} cells, but the lines "
+            f"{name}, line {reading.skip_rows + first.first_line + 1} has {len(first.cells)} cell(s), but the lines "
             f"after it have {width}. If it is a title, skip it with --skip-rows; otherwise check --delimiter."
         )
     if has_header:

@@ -54,4 +54,4 @@ def _format_of(location: File | Pipe, reading: Reading) -> str:
     if rows and re.match(r'\{\s*("|\}|$)|\[\s*(\{|$)', rows[0]):
         return "jsonl"
     first_with_features = next((row for row in rows if not re.fullmatch(r"[-+.\deE]+", row)), "")
-    return "libsvm" if _LIBSVM_ROW.match(first_with_features[:200]) else "csv"
+    return "libsvm" if _LIBSVM_ROW.match(first_with_features[:200]) and "," not in first_with_features else "csv"

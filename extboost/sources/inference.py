@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from extboost.sources.arrays import from_numbers, is_text, plain_type, stored
+from extboost.sources.arrays import from_numbers, is_text, plain_type, stored, unwrapped
 from extboost.sources.batch import Field, Kind
 from extboost.sources.categories import as_strings, unpadded
 from extboost.sources.convert import is_time, refuse_nested, shown
@@ -54,8 +54,8 @@ class _Tally:
         return self.numbers + self.times + self.words
 
     def add(self, text: pa.Array, spelling: Spelling, untyped: bool) -> None:
-        counted = pc.value_counts(text.dictionary_decode() if pa.types.is_dictionary(text.type) else text)
-        text = unpadded(as_strings(counted.field("values")))
+        counted = pc.value_counts(as_strings(unwrapped(text)))
+        text = unpadded(counted.field("values"))
         given = ~spelling.is_missing(text)
         text, counts = text.filter(from_numbers(given)), stored(counted.field("counts"))[given]
         if len(text) == 0:
@@ -113,6 +113,12 @@ def _all_match(text: pa.Array, pattern: str) -> bool:
     return bool(matches(text.slice(0, 8), pattern).all() and matches(text, pattern).all())
 
 
+def _declared_kind(arrow_type: pa.DataType) -> Kind:
+    if pa.types.is_dictionary(arrow_type) and pa.types.is_integer(arrow_type.value_type) and not arrow_type.ordered:
+        return Kind.CATEGORY  # codes that a frame declares as categories
+    return Kind.TIME if is_time(plain_type(arrow_type)) else Kind.NUMBER
+
+
 class _Survey:
     def __init__(self, names: Sequence[str]) -> None:
         self.open = {name: _Tally() for name in names}
@@ -145,7 +151,7 @@ class _Survey:
         if not part.has_values(name):
             return False
         if not is_text(declared) and self.open[name].values == 0:
-            self.found[name] = Finding(Kind.TIME if is_time(declared) else Kind.NUMBER, str(declared))
+            self.found[name] = Finding(_declared_kind(part.type_of(name)), str(declared))
             del self.open[name]
         return is_text(declared)
 

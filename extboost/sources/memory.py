@@ -44,21 +44,31 @@ def _is_features(data: Any) -> bool:
         isinstance(data, np.ndarray | pa.Table | pa.RecordBatch | Mapping)
         or _is_sparse(data)
         or _is_rows(data)
+        or _is_records(data)
         or _is_frame(data, "pandas")
         or _is_frame(data, "polars")
     )
 
 
-def _is_vector(data: Any) -> bool:
-    if isinstance(data, np.ndarray):
-        return data.dtype.names is None and data.shape[1:] in ((), (1,))
-    return isinstance(data, (list, range, *_ARROW_COLUMNS)) or len(getattr(data, "shape", ())) == 1
+def _is_target(data: Any) -> bool:
+    """Any plain array counts, so that a 2-D y is refused and not taken for a second batch of rows."""
+    if isinstance(data, (list, range, np.ndarray, *_ARROW_COLUMNS)):
+        return True
+    shape = getattr(data, "shape", ())
+    return len(shape) == 1 or (shape[1:] == (1,) and not isinstance(data, pa.Table | pa.RecordBatch))
+
+
+def _is_records(data: Any) -> bool:
+    """Whether this is a list of rows by name, such as [{"x": 1.5}]."""
+    if not (isinstance(data, list) and data and isinstance(data[0], Mapping) and data[0]):
+        return False
+    return all(isinstance(cell, str) or not hasattr(cell, "__len__") for cell in data[0].values())
 
 
 def is_table(data: Any) -> bool:
     """Whether `data` is one table, or a tuple of features, labels and perhaps weights."""
     if isinstance(data, tuple):
-        return len(data) in (2, 3) and _is_features(data[0]) and all(map(_is_vector, data[1:]))
+        return len(data) in (2, 3) and _is_features(data[0]) and all(map(_is_target, data[1:]))
     return _is_features(data)
 
 
@@ -75,9 +85,10 @@ def _column_of(values: Any) -> Any:
     if isinstance(values, list | tuple):
         return np.fromiter(values, object, len(values))
     if _comes_from(values, "polars"):
-        return values.to_arrow()
-    if _comes_from(values, "pandas") and not isinstance(values.dtype, np.dtype):
-        return values
+        return (values.to_series() if _is_frame(values, "polars") and values.width == 1 else values).to_arrow()
+    if _comes_from(values, "pandas") and not isinstance(getattr(values, "dtype", np.dtype(object)), np.dtype):
+        bands = hasattr(getattr(values.dtype, "categories", None), "closed")  # from pandas.cut; nested, to Arrow
+        return getattr(values, "cat", values).rename_categories(str) if bands else values
     return values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
 
 
@@ -129,13 +140,16 @@ class TablePart(Part):
         self.roles = {role: role for role in ("label", "weight")[: len(targets)]}
         for role, values in zip(self.roles, targets, strict=True):
             column = _column_of(values)
-            self._columns[role] = np.asarray(column)[:, 0] if getattr(column, "ndim", 1) == 2 else column
+            self._columns[role] = np.asarray(column)[:, 0] if getattr(column, "shape", ())[1:] == (1,) else column
         self.set_names([*names, *self.roles])
         self._count_rows()
 
     def _take_features(self, data: Any, reading: Reading) -> Sequence[str]:
         if _is_rows(data):
             data = np.array(data, object)
+        elif _is_records(data):
+            keys = dict.fromkeys(key for row in data for key in row)
+            data = {key: [row.get(key) for row in data] for key in keys}
         if _is_sparse(data) and data.ndim == 2:
             self._matrix, self.is_sparse, self.sparse_width = data.tocsr(), True, data.shape[1]
             return ()

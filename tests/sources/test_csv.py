@@ -44,7 +44,7 @@ VARIATIONS = {
     "bzip2": (bz2.compress(CLEAN.encode()), {}),
 }
 FAULTS = {
-    "title with a comma": ("Sales, by city\n" + CLEAN, "line 1 has 2 cells.*--skip-rows"),
+    "title with a comma": ("Sales, by city\n" + CLEAN, "line 1 has 2 cell.*--skip-rows"),
     "short row": (CLEAN + "\nRome,1\n", "line 6 has 2 cells where 3"),
     "thousands": (CLEAN.replace("1234.5", '"1,234"'), "line 2.*'1,234'.*--decimal and --thousands"),
     "open quote": (CLEAN + '"Rome,1,1\nBern,2,1\n', "line 5: a quote is opened"),

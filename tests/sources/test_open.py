@@ -23,6 +23,7 @@ def pandas_frame():
 MAKERS = {
     "table": lambda: TABLE,
     "dictionary": lambda: COLUMNS,
+    "records": TABLE.to_pylist,
     "list": lambda: [TABLE.slice(0, 1), TABLE.slice(1)],
     "empty batches": lambda: iter([pa.table({}), TABLE[:0], TABLE[:1], TABLE[:0], TABLE[1:], TABLE[:0]]),
     "factory": lambda: TABLE.to_batches,
@@ -117,6 +118,7 @@ def test_an_iterators_own_error_passes_through(read):
         (np.zeros(3), DataError, r"reshape\(1, -1\)"),
         ((np.zeros((3, 2)), np.zeros(2)), DataError, "3 rows, but 2 values of 'label'"),
         ({"x": 1.5}, DataError, "'x' is not a column"),
+        ((np.zeros((2, 2)), np.zeros((2, 2))), DataError, "'label' is not a column"),
         (({"label": [1]}, [1]), DataError, "two columns named 'label'"),
         ([], DataError, "holds no rows"),
         (None, UsageError, "NoneType cannot be read"),
@@ -126,3 +128,19 @@ def test_an_iterators_own_error_passes_through(read):
 def test_what_cannot_be_read_is_explained(data, error, message, read):
     with pytest.raises(error, match=message):
         read(data)
+
+
+def test_what_a_frame_declares_as_categories_stays_so(read):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"code": pandas.Categorical([30, None]), "band": pandas.cut([1, 9], [0, 5, 10])})
+    assert read((frame, pandas.DataFrame({"y": [0, 1]}))) == {
+        "code": ["30", None],
+        "band": ["(0, 5]", "(5, 10]"],
+        "label": [0, 1],
+    }
+
+
+def test_encoded_arrow_columns(read):
+    runs = pa.RunEndEncodedArray.from_arrays([2], ["a"])
+    table = pa.table({"runs": runs, "id": pa.array([b"0123456789abcdef", None], pa.uuid())})
+    assert read(table) == {"runs": ["a", "a"], "id": ["0123456789abcdef", None]}
