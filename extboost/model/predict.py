@@ -15,7 +15,7 @@ from extboost.sources.batch import Kind
 if TYPE_CHECKING:
     from extboost.model.model import Model
 
-_PIECE_VALUES = 2**18  # cells and margins that a thread holds at a time
+_PIECE_VALUES = 2**20  # cells and margins that a thread holds at a time
 
 
 def predict_batches(model: "Model", data: Any, options: PredictOptions) -> Generator[np.ndarray, None, None]:

@@ -87,17 +87,19 @@ def add_trees(
 
 @kernel
 def put_dense(cells: Array, first: int, row_step: int, rows: int, places: Array, tiles: Array) -> None:
-    """Set keys from flat float32 bits. `places` is (n, 2): a feature and its offset in a row."""
+    """Set keys from flat float32 bits. `places` is (n, 2): a feature, ascending, and its offset in a row."""
+    is_whole = (len(places) + 1) * ABREAST == tiles.shape[1]  # then the bits become keys in one vectorised loop
+    runs, run_length = (1, len(places) * ABREAST) if is_whole else (len(places), ABREAST)
     for group in range((rows + ABREAST - 1) // ABREAST):
         top, last = first + group * ABREAST * row_step, min(ABREAST, rows - group * ABREAST) - 1
         for place in range(len(places)):
             column, cell = u64(places[place, 0] * ABREAST), top + places[place, 1]
             for lane in range(ABREAST):  # a constant count, to be unrolled; spare lanes repeat the last row
                 tiles[group, column + u64(lane)] = cells[u64(cell + min(lane, last) * row_step)]
-        for place in range(len(places)):
+        for place in range(runs):
             column = u64(places[place, 0] * ABREAST)
-            for lane in range(ABREAST):
-                tiles[group, column + u64(lane)] = _key(tiles[group, column + u64(lane)])
+            for index in range(u64(run_length)):
+                tiles[group, column + index] = _key(tiles[group, column + index])
 
 
 @kernel
