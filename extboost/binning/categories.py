@@ -30,31 +30,37 @@ class TextTally:
         """Add the next range of rows, and return them as one column. Their pieces and encoding make no difference."""
         columns = [HashedTexts.of(piece) for piece in pieces]
         known = len(self._hashes)
-        hashes = np.concatenate([self._hashes, *(column.hashes for column in columns)])
-        starts = np.cumsum([0, known, *(len(column.hashes) for column in columns)])[:-1]
-        table = HashTable(len(hashes))
-        numbers = table.add(hashes)
-        by_piece = zip(columns, np.split(numbers, starts[1:])[1:], strict=True)
-        by_row = np.concatenate([column.by_row(own) for column, own in by_piece])
+        table = HashTable(known + sum(len(column.hashes) for column in columns))
+        table.add(self._hashes)
+        numbers, ends = [], [known]  # the keys from one end to the next were new in that piece
+        for column in columns:
+            numbers.append(table.add(column.hashes))
+            ends.append(len(table.keys))
+        counts = np.zeros(len(table.keys), np.int64)
+        by_row = np.empty(sum(map(len, pieces)), np.uint32)
+        start = 0
+        for piece, column, own in zip(pieces, columns, numbers, strict=True):
+            column.count_rows(own, by_row[start : start + len(piece)], counts)
+            start += len(piece)
 
-        counts = np.bincount(by_row, minlength=len(table.keys))
         is_null = table.keys == NULL
         self.missing += int(counts[is_null].sum())
         is_held = (counts > 0) & ~is_null
         is_held[:known] = True
         counts[:known] += self._counts
         kept, self._counts = self._most_frequent(np.flatnonzero(is_held), counts, table.keys)
-        if not np.array_equal(kept, np.arange(known)):
-            # Numbers were given in order, so each first occurs where their running maximum reaches it.
-            positions = np.maximum.accumulate(numbers).searchsorted(kept)
-            sources = [self._texts, *(column.texts for column in columns)]
-            wanted = zip(sources, np.split(positions, positions.searchsorted(starts[1:])), starts, strict=True)
-            self._texts = pa.concat_arrays(
-                [take(texts, at - start).cast(pa.large_string()) for texts, at, start in wanted if len(at)]
-                or [self._texts[:0]]
-            )
+        if len(kept) != known or (known and kept[-1] >= known):
             self._hashes = table.keys[kept]
+            self._keep_texts([column.texts for column in columns], table.origins[kept], kept.searchsorted(ends))
         return HashedTexts(None, table.keys, by_row)
+
+    def _keep_texts(self, new: Sequence[pa.Array], origins: np.ndarray, ends: np.ndarray) -> None:
+        """Take runs of `origins`, which stop at `ends`, from the texts held and then from each of `new`."""
+        runs = zip([self._texts, *new], [0, *ends], ends, strict=False)
+        taken = [
+            take(texts, origins[start:stop]).cast(pa.large_string()) for texts, start, stop in runs if start < stop
+        ]
+        self._texts = pa.concat_arrays(taken or [self._texts[:0]])
 
     def _most_frequent(self, held: np.ndarray, counts: np.ndarray, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Those of `held` that fit, and their counts less the highest of the others. Ties go by hash."""

@@ -45,11 +45,13 @@ def _hash(offsets: np.ndarray, data: np.ndarray, hashes: np.ndarray) -> None:
 
 
 @kernel
-def _probe(hashes: np.ndarray, slots: np.ndarray, keys: np.ndarray, count: int, grow: bool, found: np.ndarray) -> int:
+def _probe(
+    hashes: np.ndarray, slots: np.ndarray, keys: np.ndarray, origins: np.ndarray, count: int, found: np.ndarray
+) -> int:
     """Write the position of each hash among the first `count` keys to `found`, and return the new count.
 
-    An absent hash is appended if `grow`, and otherwise gets `count`. `slots`, a power of two long and never full,
-    holds positions plus one.
+    An absent hash is appended if there are `origins` to note it in, and otherwise gets `count`.
+    `slots`, a power of two long and never full, holds positions plus one.
     """
     mask = _U(len(slots) - 1)
     for at in range(_U(len(hashes))):
@@ -61,35 +63,50 @@ def _probe(hashes: np.ndarray, slots: np.ndarray, keys: np.ndarray, count: int, 
             found[at] = slots[slot] - 1
         else:
             found[at] = count
-            if grow:
-                keys[count] = wanted
+            if len(origins):
+                keys[count], origins[count] = wanted, at
                 count += 1
                 slots[slot] = count
     return count
+
+
+@kernel
+def _count_rows(numbers: np.ndarray, indices: np.ndarray, by_row: np.ndarray, counts: np.ndarray) -> None:
+    """Give each row its number, through `indices` if there are any, and add it to `counts`."""
+    for row in range(_U(len(by_row))):
+        number = numbers[min(_U(indices[row]), _U(len(numbers) - 1)) if len(indices) else row]
+        by_row[row] = number
+        counts[number] += 1
 
 
 class HashTable:
     """Numbers distinct hashes in the order in which they were added."""
 
     def __init__(self, capacity: int) -> None:
-        self._slots = np.zeros(1 << max(2 * capacity, 4096).bit_length(), np.uint32)
+        self._slots = np.zeros(1 << max(3 * capacity // 2, 4096).bit_length(), np.uint32)
         self._keys = np.empty(capacity, np.uint64)
+        self._origins = np.empty(capacity, np.uint32)
         self._count = 0
 
     @property
     def keys(self) -> np.ndarray:
         return self._keys[: self._count]
 
+    @property
+    def origins(self) -> np.ndarray:
+        """Where each key first stood in the array that added it."""
+        return self._origins[: self._count]
+
     def add(self, hashes: np.ndarray) -> np.ndarray:
         """Their numbers. All additions together must not exceed the capacity."""
-        found = np.empty(len(hashes), np.int64)
-        self._count = _probe(hashes, self._slots, self._keys, self._count, True, found)
+        found = np.empty(len(hashes), np.uint32)
+        self._count = _probe(hashes, self._slots, self._keys, self._origins, self._count, found)
         return found
 
     def find(self, hashes: np.ndarray) -> np.ndarray:
         """Their numbers, or the count of keys for an absent one."""
-        found = np.empty(len(hashes), np.int64)
-        _probe(hashes, self._slots, self._keys, self._count, False, found)
+        found = np.empty(len(hashes), np.uint32)
+        _probe(hashes, self._slots, self._keys, self._origins[:0], self._count, found)
         return found
 
 
@@ -111,7 +128,7 @@ class HashedTexts:
             return cls.of(column.dictionary_decode())
         index_type = column.type.index_type
         dtype = f"{'i' if pa.types.is_signed_integer(index_type) else 'u'}{index_type.byte_width}"
-        indices = _buffer(column, 1, dtype)[column.offset :][: len(column)].astype(np.int64)
+        indices = _buffer(column, 1, dtype)[column.offset :][: len(column)].astype(np.int32, copy=False)
         if column.indices.null_count:
             indices = np.where(_validity(column), indices, len(column.dictionary))
         return cls(column.dictionary, np.append(_hashes_of(column.dictionary), NULL), indices)
@@ -119,6 +136,12 @@ class HashedTexts:
     def __getitem__(self, rows: slice) -> "HashedTexts":
         assert self.indices is not None
         return HashedTexts(self.texts, self.hashes, self.indices[rows])
+
+    def count_rows(self, numbers: np.ndarray, by_row: np.ndarray, counts: np.ndarray) -> None:
+        """Given a number for each hash, write each row's to `by_row` and count it."""
+        indices = np.empty(0, np.int32) if self.indices is None else self.indices.view()
+        indices.flags.writeable = False  # so that the kernel is compiled once
+        _count_rows(numbers, indices, by_row, counts)
 
     def by_row(self, by_text: np.ndarray) -> np.ndarray:
         return by_text if self.indices is None else by_text.take(self.indices, mode="clip")
