@@ -1,14 +1,17 @@
 """The stores that a training reads: the user's, and scratch ones for everything that comes as a source."""
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, Literal
+
+import numpy as np
 
 from extboost.errors import UsageError
 from extboost.ingestion.scratch import scratch_store
 from extboost.options.base import flag
-from extboost.options.ingest import StoreOptions
+from extboost.options.ingest import MOST_BINS, StoreOptions
 from extboost.options.reading import Reading
 from extboost.options.resources import Resources
 from extboost.options.training import TrainOptions
@@ -18,7 +21,17 @@ from extboost.store.store import Store
 
 def training_store(data: Any, options: TrainOptions, budget: Budget, held: ExitStack) -> Store:
     if not isinstance(data, Store):
-        return held.enter_context(scratch_store(data, options, budget))
+        finer = options.max_bin == StoreOptions.max_bin and not _is_fine_enough(options.max_bin, options)
+        binning = dataclasses.replace(options, max_bin=_bins_to_advise(options)) if finer else options
+        store = held.enter_context(scratch_store(data, binning, budget))
+    else:
+        _refuse_ingest_options(data, options)
+        store = data
+    _refuse_coarse_bins(store, options)
+    return store
+
+
+def _refuse_ingest_options(data: Store, options: TrainOptions) -> None:
     # Reading options still apply to validation files.
     usable = {field.name for kind in (Reading, Resources) for field in dataclasses.fields(kind)}
     for field in dataclasses.fields(StoreOptions):
@@ -26,7 +39,32 @@ def training_store(data: Any, options: TrainOptions, budget: Budget, held: ExitS
             raise UsageError(
                 f"{flag(field.name)} is settled when a store is made. Leave it out here, and give it to ingest."
             )
-    return data
+
+
+def _is_fine_enough(max_bin: int | str, options: TrainOptions) -> bool:
+    """Approx wants two bins or more between candidates, so that it has cuts to choose from."""
+    if isinstance(max_bin, str) or options.tree_method == "hist":
+        return True
+    return options.tree_method == "approx" and max_bin * options.sketch_eps >= 2
+
+
+def _bins_to_advise(options: TrainOptions) -> int | Literal["all"]:
+    bins = math.ceil(4 / options.sketch_eps)
+    return bins if options.tree_method == "approx" and bins <= MOST_BINS else "all"
+
+
+def _refuse_coarse_bins(store: Store, options: TrainOptions) -> None:
+    if options.tree_method == "hist":
+        return
+    max_bin, bins = store.contents.coding.max_bin, store.bins
+    method = "--tree-method exact" if options.tree_method == "exact" else f"--sketch-eps {options.sketch_eps:g}"
+    remedy = f"Ingest all the data with --max-bin {_bins_to_advise(options)}."
+    if options.tree_method == "exact" and store.contents.census.last_append:
+        raise UsageError(f"{method} needs a bin for every value, which appended rows may lack. {remedy}")
+    if not _is_fine_enough(max_bin, options):
+        for feature in np.flatnonzero(bins.code_counts == max_bin).tolist():
+            if feature not in bins.vocabularies:
+                raise UsageError(f"{bins.name(feature)!r} is in {max_bin} bins, too few for {method}. {remedy}")
 
 
 def validation_stores(store: Store, options: TrainOptions, budget: Budget, held: ExitStack) -> dict[str, Store]:

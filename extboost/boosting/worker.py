@@ -35,7 +35,7 @@ class Worker:
         self._blocks, self._task = blocks, task
         rows, outputs = blocks.shape.stride, blocks.shape.outputs
         self._order, self._spare = np.empty((2, rows), RowId)
-        self._marks = np.zeros(rows, np.uint8)
+        self._sides, self._marks = np.zeros((2, rows), np.uint8)
         self._segments = np.empty((segment_room(DEEPEST, rows), 2), np.uint32)
         self._stack = np.empty((len(self._segments) + DEEPEST, 2), np.uint32)
         self._derivatives = np.empty((2, outputs * rows))
@@ -76,12 +76,12 @@ class Worker:
         for output, out in enumerate(block.gradients):
             magnitudes[output] = to_fixed_point(gradient[output], hessian[output], weight, step.scales[output], out)
             order, segments = block.order[output], block.segments[output]
-            if step.subsample == 1:
-                partition.restart(order, segments, output)
-            else:
+            partition.restart(order, segments, output)
+            if step.subsample < 1:
                 draws = gradient[output]  # no longer needed
                 draw(step.keys[output], block.first_row, draws)
-                partition.restart_sampled(order, segments, output, draws, step.subsample, self._spare)
+                np.greater_equal(draws, step.subsample, out=self._sides[: block.rows].view(bool))
+                partition.put_sampled_first(order, segments, self._sides, self._spare)
 
     def place(self, block: Block, step: Place) -> None:
         for order, segments, gradients, placed in zip(
@@ -93,7 +93,7 @@ class Worker:
     def _route(self, block: Block, order: np.ndarray, segments: np.ndarray, forest: Forest) -> None:
         partition.route(
             order, segments, forest.nodes, forest.tables, forest.bin_map.features,
-            block.words, block.sparse, self._spare, self._marks, self._stack,
+            block.words, block.sparse, self._spare, self._sides, self._marks, self._stack,
         )  # fmt: skip
 
     def stage(self, block: Block, forest: Forest, outputs: list[int], to: Destination, upcoming: int) -> None:

@@ -21,6 +21,7 @@ class Coding:
     bins: Bins
     layout: Layout
     roles: Mapping[str, str]
+    max_bin: int | str
     block_rows: int  # sparse entries and queries move the end of a block
     ranges: np.ndarray  # (fields, 2) float64: the lowest and highest value that the cuts were made from
 

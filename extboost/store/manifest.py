@@ -53,7 +53,7 @@ def write_manifest(file: BinaryIO, identity: Identity, contents: Contents) -> No
         "fields": [[field.name, field.kind] for field in coding.bins.fields],
         "vocabularies": [[at, known.values, known.has_rare] for at, known in coding.bins.vocabularies.items()],
         "zero_as_missing": coding.bins.zero_as_missing,
-        "coding": {"roles": dict(coding.roles), "block_rows": coding.block_rows},
+        "coding": {"roles": dict(coding.roles), "max_bin": coding.max_bin, "block_rows": coding.block_rows},
         "label": dataclasses.asdict(census.label),
         "census": {name: getattr(census, name) for name in ("sparse_width", "rows_left_out", "last_append")},
     }

@@ -19,19 +19,23 @@ def trees_of(forest: Forest, bins: Bins, eta: float) -> list[Tree]:
     reached = (nodes["parent"] == NONE) | splits[nodes["parent"]]
     feature = np.where(splits, nodes["feature"], LEAF).astype(np.int32)
     by_category = splits & features["is_category"][feature]
-    by_cut = splits & ~by_category & (nodes["first_right"] > 0)
+    # No threshold sends all values left, infinity included, so such a split is written with its children exchanged.
+    mirrored = splits & ~by_category & (nodes["first_right"] == features["codes"][feature] - 1)
+    by_cut = splits & ~by_category & ~mirrored & (nodes["first_right"] > 0)
     threshold = np.where(splits & ~by_category, -np.inf, 0.0)  # without a cut, only missing values go left
     threshold[by_cut] = bins.cuts[bins.cut_starts[feature[by_cut]] + nodes["first_right"][by_cut] - 1]
+    order, exchanged = np.arange(len(nodes)), nodes["left"][mirrored]
+    order[exchanged], order[exchanged + 1] = exchanged + 1, exchanged
     local = np.empty(len(nodes), np.int32)
     trees = []
     for output in range(forest.outputs):
-        own = np.flatnonzero(reached & (nodes["output"] == output))
+        own = order[reached & (nodes["output"] == output)]
         local[own] = np.arange(len(own))
         tree = Tree(
             feature=feature[own],
-            left=np.where(splits[own], local[nodes["left"][own]], np.int32(LEAF)),
+            left=np.where(splits[own], local[nodes["left"][own] + mirrored[own]], np.int32(LEAF)),
             threshold=threshold[own],
-            missing_left=nodes["missing_left"][own] & splits[own],
+            missing_left=(nodes["missing_left"][own] & splits[own]) | mirrored[own],
             right_categories=_right_categories(forest, own[by_category[own]], local),
             value=nodes["weight"][own] * eta,
             gain=np.where(splits[own], nodes["gain"][own], 0.0),

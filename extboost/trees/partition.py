@@ -10,12 +10,41 @@ Indices are unchecked: the block's checksum has vouched for them.
 # Numba, not mypy, settles which machine integer each `int` is.
 # mypy: disable-error-code="arg-type, assignment, return-value, call-arg"
 
+from typing import Any
+
 import numpy as np
-from numba import uint64
+from llvmlite import ir
+from numba import types, uint64
+from numba.extending import intrinsic
 
 from extboost.runtime.jit import helper, kernel
 
-_BY_RANGE, _BY_TABLE, _BY_MARK = 0, 1, 2
+# For each set of eight rows, as a bit mask: the byte shuffle that moves its members' ids to the front.
+_ROWS_FIRST = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, axis=1, kind="stable")
+_SHUFFLES = (2 * _ROWS_FIRST[:, :, None] + [0, 1]).astype(np.uint8).ravel()
+_MEMBERS = np.array([mask.bit_count() for mask in range(256)], np.uint8)
+
+
+@intrinsic
+def _move_eight(typing: Any, source: Any, start: Any, shuffles: Any, shuffle: Any, target: Any, at: Any) -> Any:
+    """Shuffle the 16 bytes at `source[start]` into `target[at]`. LLVM makes one instruction of the shuffle."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), 16)
+        data = [context.make_array(signature.args[i])(context, builder, arguments[i]).data for i in (0, 2, 4)]
+        places = [
+            builder.bitcast(builder.gep(*pair), vector.as_pointer())
+            for pair in zip(data, ([index] for index in arguments[1::2]), strict=True)
+        ]
+        rows, picks, moved = builder.load(places[0], align=1), builder.load(places[1], align=1), vector(None)
+        for lane in map(ir.IntType(32), range(16)):
+            moved = builder.insert_element(
+                moved, builder.extract_element(rows, builder.extract_element(picks, lane)), lane
+            )
+        builder.store(moved, places[2], align=1)
+        return context.get_dummy_value()
+
+    return types.none(source, start, shuffles, shuffle, target, at), generate
 
 
 @kernel
@@ -28,17 +57,9 @@ def restart(order: np.ndarray, segments: np.ndarray, root: int) -> None:
 
 
 @kernel
-def restart_sampled(
-    order: np.ndarray, segments: np.ndarray, root: int, draws: np.ndarray, share: float, spare: np.ndarray
-) -> None:
-    """Put every row in `root`, first those whose draw is below `share`."""
-    others = uint64(0)
-    for row in range(uint64(len(order))):
-        order[row - others] = spare[others] = row
-        others += uint64(draws[row] >= share)
-    chosen = uint64(len(order)) - others
-    for index in range(others):
-        order[chosen + index] = spare[index]
+def put_sampled_first(order: np.ndarray, segments: np.ndarray, unsampled: np.ndarray, spare: np.ndarray) -> None:
+    """After `restart`: move the rows with `unsampled[row]`, which is 0 or 1, to a segment of their own."""
+    root, chosen = segments[1, 0], _divide(order, unsampled, spare)
     segments[0, 0], segments[0, 1] = 2, chosen
     segments[1, 0], segments[1, 1] = root, chosen
     segments[2, 0], segments[2, 1] = root, len(order)
@@ -54,13 +75,14 @@ def route(
     words: np.ndarray,
     sparse: np.ndarray,
     spare: np.ndarray,
+    sides: np.ndarray,
     marks: np.ndarray,
     stack: np.ndarray,
 ) -> None:
     """Move rows down until each is in a node without children. Doing it again changes nothing.
 
     words   (words, stride) the block's word columns; `sparse` is its sparse page
-    spare   (rows,) scratch; `marks` (rows,) is scratch that is all zero before and after
+    spare   scratch, as are `sides` and `marks`, which is all zero before and after
     stack   (segments + depth, 2) scratch
     """
     waiting = np.int64(segments[0, 0])
@@ -77,14 +99,16 @@ def route(
             waiting, start = waiting - 1, end
             continue
         feature, table = features[node.feature], tables[number]
+        rows = order[start:end]
         if feature.word < 0:
             _mark(sparse, node, feature, table, marks, 1)
-            middle = _divide(_BY_MARK, order, start, end, spare, sparse, node, feature, table, marks)
+            usual = _side(node, feature, table, uint64(feature.usual_code))
+            for index in range(uint64(len(rows))):
+                sides[index] = usual ^ uint64(marks[rows[index]])
             _mark(sparse, node, feature, table, marks, 0)
-        elif node.by_table:
-            middle = _divide(_BY_TABLE, order, start, end, spare, words[feature.word], node, feature, table, marks)
         else:
-            middle = _divide(_BY_RANGE, order, start, end, spare, words[feature.word], node, feature, table, marks)
+            _sides_by_word(rows, words[feature.word], node, feature, table, sides)
+        middle = start + _divide(rows, sides, spare)
         stack[waiting - 1, 0] = node.left + 1
         stack[waiting, 0], stack[waiting, 1] = node.left, middle
         waiting += 1
@@ -109,37 +133,41 @@ def _side(node: np.record, feature: np.record, table: np.ndarray, code: int) -> 
 
 
 @helper
-def _divide(
-    how: int,
-    order: np.ndarray,
-    start: int,
-    end: int,
-    spare: np.ndarray,
-    column: np.ndarray,
-    node: np.record,
-    feature: np.record,
-    table: np.ndarray,
-    marks: np.ndarray,
-) -> int:
-    """Stably partition `order[start:end]`, and return where the right child begins. `how` is a constant."""
+def _sides_by_word(
+    rows: np.ndarray, column: np.ndarray, node: np.record, feature: np.record, table: np.ndarray, sides: np.ndarray
+) -> None:
     shift, mask = uint64(feature.shift), (uint64(1) << uint64(feature.lane_bits)) - uint64(1)
-    first, span = _right_codes(node, feature)
-    usual = _side(node, feature, table, uint64(feature.usual_code)) if how == _BY_MARK else uint64(0)
-    rights = uint64(0)
-    for index in range(start, end):
-        row = order[index]
-        # Writing to both sides costs less than a branch that is mispredicted half the time.
-        order[index - rights] = spare[rights] = row
-        if how == _BY_MARK:
-            rights += usual ^ uint64(marks[row])
-        elif how == _BY_TABLE:
-            rights += _in_table(table, uint64(column[row]) >> shift & mask)
-        else:
-            rights += uint64((uint64(column[row]) >> shift & mask) - first < span)
-    middle = end - rights
-    for index in range(rights):
-        order[middle + index] = spare[index]
-    return middle
+    if node.by_table:
+        for index in range(uint64(len(rows))):
+            sides[index] = _in_table(table, uint64(column[rows[index]]) >> shift & mask)
+    else:
+        first, span = _right_codes(node, feature)
+        first, span, mask = first << shift, span << shift, mask << shift
+        for index in range(uint64(len(rows))):
+            sides[index] = (uint64(column[rows[index]]) & mask) - first < span
+
+
+@helper
+def _divide(rows: np.ndarray, sides: np.ndarray, spare: np.ndarray) -> int:
+    """Stably move the rows whose side is 0 to the front, and return how many they are.
+
+    The sides are found first, since a store whose address waits for a cache miss holds up every later load.
+    """
+    count, lefts, rights = uint64(len(rows)), uint64(0), uint64(0)
+    eights = sides.view(np.uint64)
+    for eight in range(count >> uint64(3)):
+        right = eights[eight] * uint64(0x0102040810204080) >> uint64(56)  # a bit from each byte
+        _move_eight(rows, eight << uint64(3), _SHUFFLES, right << uint64(4), spare, rights)
+        _move_eight(rows, eight << uint64(3), _SHUFFLES, (right ^ uint64(255)) << uint64(4), rows, lefts)
+        lefts, rights = lefts + uint64(8) - uint64(_MEMBERS[right]), rights + uint64(_MEMBERS[right])
+    for index in range(lefts + rights, count):
+        rows[lefts] = spare[rights] = rows[index]
+        lefts, rights = lefts + uint64(1) - uint64(sides[index]), rights + uint64(sides[index])
+    for eight in range(rights >> uint64(3)):
+        _move_eight(spare, eight << uint64(3), _SHUFFLES, uint64(0), rows, lefts + (eight << uint64(3)))
+    for index in range(rights & ~uint64(7), rights):
+        rows[lefts + index] = spare[index]
+    return lefts
 
 
 @helper

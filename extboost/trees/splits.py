@@ -114,7 +114,7 @@ def best_threshold(
     best = -1
     for missing_left in range(2 if missing[0] or missing[1] else 1):
         extra = (missing[0] * missing_left, missing[1] * missing_left)
-        found = best_prefix(prefixes, values, extra, node, units, rules, rules.reg_lambda, monotone, reals)
+        found = best_prefix(prefixes, values + 1, extra, node, units, rules, rules.reg_lambda, monotone, reals)
         if found >= 0:
             best, node.missing_left = found, missing_left
     return best
@@ -361,10 +361,13 @@ def sweep(
             last_codes[now], ends[uint64(row.node - first)] = code, now
     monotone = np.int64(features[feature].monotone)
     for index in range(len(nodes)):
-        node, start = nodes[index], starts[index]
+        node, start, values = nodes[index], starts[index], ends[index] - starts[index]
         if wanted[index]:
-            found = best_threshold(prefixes[start:], ends[index] - start, node, units, rules, monotone, reals)
-            if found >= 0:  # cut halfway between the node's values on either side
-                middle = (last_codes[start + found] + last_codes[start + found + 1]) // 2 + 1 if found else 0
-                node.feature, node.first_right, node.by_table = feature, middle, False
+            found = best_threshold(prefixes[start:], values, node, units, rules, monotone, reals)
+            if found >= 0:
+                node.feature, node.by_table = feature, False
+                if 0 < found < values:  # halfway between the node's values on either side
+                    node.first_right = (last_codes[start + found] + last_codes[start + found + 1]) // 2 + 1
+                else:
+                    node.first_right = features[feature].codes - 1 if found else 0
                 _follow_zero(node, features[feature])

@@ -14,12 +14,16 @@ LABELS = {
     "reg:squarederror": lambda rng, signal: signal + rng.normal(size=len(signal)),
     "binary:logistic": lambda rng, signal: (signal + rng.logistic(size=len(signal)) > 0).astype(int),
     "multi:softprob": lambda rng, signal: np.digitize(signal + rng.normal(size=len(signal)), [-1, 0, 1]),
+    "count:poisson": lambda rng, signal: rng.poisson(np.exp(signal / 2)),
+    "reg:gamma": lambda rng, signal: rng.gamma(2, np.exp(signal / 2) / 2),
+    "reg:tweedie": lambda rng, signal: rng.poisson(np.exp(signal / 2)) * rng.gamma(2, 0.5, len(signal)),
 }
 
 
-def both_predictions(objective, rows, seed, **options):
+def both_predictions(objective, rows, seed, jitter=0.0, **options):
     rng = np.random.default_rng([seed, 7])
     x, signal = tables.few_valued(rows, seed)
+    x[:, ::2] += jitter * rng.random(x[:, ::2].shape)
     label, weight = LABELS[objective](rng, signal), rng.uniform(0.2, 3, rows).astype("f4")
     ours = extboost.train((x, label, weight), objective=objective, rounds=10, **options)
     classes = {"num_class": 4} if objective == "multi:softprob" else {}
@@ -32,9 +36,36 @@ def both_predictions(objective, rows, seed, **options):
 
 @pytest.mark.parametrize("objective", LABELS)
 @pytest.mark.parametrize(
-    "options", [{}, {"reg_alpha": 2, "gamma": 3, "reg_lambda": 5, "min_child_weight": 20, "eta": 0.1}], ids=str
+    ("rows", "options"),
+    [
+        (100_000, {}),
+        (3_000, {"reg_alpha": 2, "gamma": 3, "reg_lambda": 5, "min_child_weight": 20, "eta": 0.1}),
+        (30_000, {"reg_alpha": 1, "gamma": 1, "monotone_constraints": (1, 0, 1, -1, 0, 0, -1, 0)}),
+    ],
+    ids=["plain", "penalised", "monotone"],
 )
-@pytest.mark.parametrize("rows", [3_000, 100_000])
 def test_training_predictions_match(objective, options, rows):
     ours, theirs = both_predictions(objective, rows, 0, **options)
+    np.testing.assert_allclose(ours, theirs, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"max_delta_step": 0.4},
+        {"max_leaves": 11},
+        {"max_leaves": 20, "max_depth": 0},
+        {"interaction_constraints": "[[0, 1], [1, 2, 3], [4, 6]]"},
+        {"scale_pos_weight": 3},
+    ],
+    ids=str,
+)
+def test_limits_on_trees_match(options):
+    np.testing.assert_allclose(*both_predictions("binary:logistic", 20_000, 1, **options), atol=1e-3)
+
+
+@pytest.mark.parametrize("objective", ["reg:squarederror", "binary:logistic"])
+@pytest.mark.parametrize("options", [{}, {"gamma": 4, "reg_alpha": 1}], ids=str)
+def test_exact_matches_on_continuous_columns(objective, options):
+    ours, theirs = both_predictions(objective, 70_000, 2, jitter=0.01, tree_method="exact", **options)
     np.testing.assert_allclose(ours, theirs, atol=1e-3)
