@@ -1,6 +1,6 @@
 """A store's blocks with their row state: resident as far as the budget goes, and otherwise streamed.
 
-Each block has four *parts*. A scan is cyclic, so a least-recently-used cache would never hit: for each part the
+Each block has five *parts*. A scan is cyclic, so a least-recently-used cache would never hit: for each part the
 first so many blocks stay in memory for good. The others pass through the prefetch queue's buffers, row state by way of
 scratch files on the block's own disk.
 """
@@ -18,11 +18,11 @@ from extboost.runtime.files import scratch_file, write_at
 from extboost.store.pages import PageReader, checksum_of, read_into
 from extboost.store.store import Store
 from extboost.store.stream import Prefetch
-from extboost.trees.records import RowId
+from extboost.trees.records import NONE, RowId
 
-# In order of the disk traffic that a resident byte saves: places are read and written in every pass, gradients and
-# pages are read in every pass, and margins are needed once a round.
-PLACES, GRADIENTS, PAGES, MARGINS = range(4)
+# In order of the disk traffic that a resident byte saves: places are read and written in every pass, gradients,
+# sparse entries by row and pages are read in every pass, and margins are needed once a round.
+PLACES, GRADIENTS, ENTRIES, PAGES, MARGINS = _PARTS = range(5)
 _LINE = 64
 
 
@@ -41,17 +41,19 @@ class Shape:
         page_room = _whole_lines(store.page_sizes)
         page_room[:, : store.layout.words] = 4 * self.stride
         self.page_starts = np.cumsum(page_room, axis=1) - page_room
-        self.sizes = np.zeros((len(self.rows), 4), np.int64)
+        self.sizes = np.zeros((len(self.rows), len(_PARTS)), np.int64)
         self.sizes[:, PAGES], self.sizes[:, MARGINS] = page_room.sum(axis=1), outputs * 8 * self.rows
         if depth:
             self.sizes[:, PLACES] = outputs * (8 * self.segments + 2 * self.rows)
             self.sizes[:, GRADIENTS] = outputs * 8 * self.rows
+            sparse = store.page_sizes[:, store.layout.words]
+            self.sizes[:, ENTRIES] = np.where(sparse, sparse + 4 * self.rows, 0)
         self.sizes = _whole_lines(self.sizes)
         self.buffer_bytes = int(self.sizes.max(axis=0).sum())
 
     def resident_within(self, room: int) -> np.ndarray:
-        """(blocks, 4) bool: the parts that stay in `room` bytes."""
-        return (np.cumsum(self.sizes.T) <= room).reshape(4, -1).T | (self.sizes == 0)
+        """(blocks, parts) bool: the parts that stay in `room` bytes."""
+        return (np.cumsum(self.sizes.T) <= room).reshape(len(_PARTS), -1).T | (self.sizes == 0)
 
 
 def segment_room(depth: int, rows: int) -> int:
@@ -67,6 +69,7 @@ class Block:
     first_row: int
     rows: int
     at: int  # its first word, in the arena
+    entries_at: int  # likewise, or NONE if it has no sparse entries
     words: np.ndarray  # (words, stride) uint32
     sparse: np.ndarray  # uint32
     pages: list[np.ndarray]  # uint8
@@ -129,10 +132,9 @@ class Blocks:
                 if not self.resident[block.number, part]:
                     self._spill.write(block, part)
 
-    def home(self, number: int) -> int | None:
-        """Where in the arena the words of a block stay, if it exists and they do."""
-        stays = number < len(self.resident) and self.resident[number, PAGES]
-        return int(self._homes[number, PAGES]) // 4 if stays else None
+    def words_between(self, blocks: int) -> int:
+        """About how far apart in the arena resident blocks are whose numbers differ by `blocks`."""
+        return int(self._homes[blocks, PAGES] - self._homes[0, PAGES]) // 4 if blocks < len(self._homes) else 0
 
     def view(self, number: int, buffer: int = 0) -> Block:
         if number in self._homely:
@@ -150,6 +152,7 @@ class Blocks:
             first_row=int(store.block_starts[number]),
             rows=rows,
             at=starts[PAGES] // 4,
+            entries_at=starts[ENTRIES] // 4 if len(parts[ENTRIES]) else NONE,
             words=np.ndarray((words, shape.stride), np.uint32, parts[PAGES]),
             sparse=pages[words].view(np.uint32),
             pages=pages,

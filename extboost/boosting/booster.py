@@ -44,7 +44,7 @@ class Booster:
         self._groups = constraints.groups
         self._grower = Grower(bin_map, scan.pool, scan.team, options, self._sweeper())
         self.intercept = objective.intercept(self._label_total) if intercept is None else intercept
-        self._owed = Plan(intercept=self.intercept)  # what the margins still lack
+        self._owed = Plan(intercept=self.intercept, index=bin_map)  # what the row state still lacks
         self._magnitudes: np.ndarray | None = None  # of the latest gradients, which the next ones are scaled by
         self._round, self._begun = 0, False
 

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
-from extboost.boosting.blocks import Block, Blocks
+from extboost.boosting.blocks import PAGES, Block, Blocks
 from extboost.boosting.plan import Build
 from extboost.boosting.worker import STAGED_ROWS, Destination, Worker
 from extboost.options.resources import MIB
@@ -31,10 +31,11 @@ class Building:
     def __init__(
         self, step: Build, blocks: Blocks, pool: HistogramPool, team: Team, workers: list[Worker], *, resident: bool
     ) -> None:
-        self._step, self._blocks, self._pool, self._team, self._workers = step, blocks, pool, team, workers
+        self._step, self._pool, self._team, self._workers = step, pool, team, workers
         forest, shape, count = step.forest, blocks.shape, len(blocks.shape.rows)
         self._outputs = sorted(set(forest.nodes["output"][step.nodes].tolist()))
-        self._by_columns = resident and count < 2 * team.size and len(step.words) >= team.size
+        self._by_columns = resident and count < 2 * team.size and team.size > 1
+        self._words_a_row = int(shape.sizes[0, PAGES]) // 4 // shape.stride
         members = min(team.size, count)
         self._copies = pool.copies(forest.nodes["slot"][step.nodes], 1 if self._by_columns else members)
         self.run_blocks = 1  # how many blocks a thread stages before it sweeps them
@@ -43,21 +44,20 @@ class Building:
         elif len(step.nodes) * forest.bin_map.histogram_bytes > _CACHE_BYTES:
             wanted = len(step.nodes) // len(self._outputs) * _ROWS_A_NODE // shape.stride
             self.run_blocks = max(min(wanted, 2 * STAGED_ROWS // shape.stride, count // members), 1)
-        self._blocks_ahead = (
-            members * self.run_blocks if self.run_blocks * len(step.words) * 4 * shape.stride <= _CACHE_BYTES else 0
-        )
-        self._destinations = self._divide(members)
+        fits_cache = self.run_blocks * len(step.words) * 4 * shape.stride <= 2 * _CACHE_BYTES
+        later = blocks.words_between(members * self.run_blocks) - shape.stride if fits_cache else 0
+        self._destinations = self._divide(members, later)
         for worker in workers[:members]:
             worker.totals = np.zeros((forest.count, 2), np.int64)
         self._on_slots(lambda part: histograms.clear(pool.sums, self._copies[:, part].ravel()))
 
-    def _divide(self, members: int) -> list[Destination]:
+    def _divide(self, members: int, later: int) -> list[Destination]:
         step, copies = self._step, self._copies
         slot_of_node = np.full((len(copies), step.forest.count), NONE, np.int32)
         slot_of_node[:, step.nodes] = copies
         if len(copies) == members:
             free = nullcontext()
-            return [Destination(self._pool.sums, slots, [(step.words, free)], free) for slots in slot_of_node]
+            return [Destination(self._pool.sums, slots, [(step.words, free)], free, later) for slots in slot_of_node]
         sharers = -(-members // len(copies))
         panels = [step.words[part] for part in even_parts(len(step.words), 4 * sharers)]
         locks: list[list[AbstractContextManager]] = [[threading.Lock() for _ in range(len(panels) + 1)] for _ in copies]
@@ -66,7 +66,7 @@ class Building:
             turn, copy = divmod(member, len(copies))
             locked, first = list(zip(panels, locks[copy], strict=False)), turn * len(panels) // sharers
             own_order = locked[first:] + locked[:first]
-            destinations.append(Destination(self._pool.sums, slot_of_node[copy], own_order, locks[copy][-1]))
+            destinations.append(Destination(self._pool.sums, slot_of_node[copy], own_order, locks[copy][-1], later))
         return destinations
 
     def _on_slots(self, work: Callable[[slice], None]) -> None:
@@ -74,10 +74,7 @@ class Building:
         self._team.share(lambda _, part: work(part), even_parts(self._copies.shape[1], min(parts, self._team.size)))
 
     def stage(self, member: int, block: Block) -> None:
-        # Pull in the block that comes next if it will stay in the cache until then, or else this one's next column.
-        ahead = self._blocks.home(block.number + self._blocks_ahead) if self._blocks_ahead else None
-        upcoming = block.at + self._blocks.shape.stride if ahead is None else ahead
-        self._workers[member].stage(block, self._step.forest, self._outputs, self._destinations[member], upcoming)
+        self._workers[member].stage(block, self._step.forest, self._outputs, self._destinations[member])
 
     def flush(self, member: int) -> None:
         if not self._by_columns:
@@ -85,18 +82,28 @@ class Building:
 
     def complete(self) -> np.ndarray:
         """Finish the histograms once every block is staged, and return the sums of the nodes."""
-        step, sums, copies = self._step, self._pool.sums, self._copies
+        sums, copies = self._pool.sums, self._copies
         workers = self._workers[: len(self._destinations)]
         if self._by_columns:
-
-            def add_panel(_: int, part: slice) -> None:
-                for worker in workers:
-                    worker.add_words(step.forest, sums, step.words[part])
-
-            parts = sum(worker.staged_rows for worker in workers) * len(step.words) // _WORDS_WORTH_A_THREAD
-            self._team.share(add_panel, even_parts(len(step.words), min(parts, self._team.size)))
-            for worker in workers:
-                worker.unstage()
+            self._sweep_together(workers)
         elif len(copies) > 1:
             self._on_slots(lambda part: histograms.merge(sums, copies[0, part], copies[1:, part].copy()))
         return sum((worker.totals for worker in workers[1:]), workers[0].totals)
+
+    def _sweep_together(self, workers: list[Worker]) -> None:
+        """Each thread takes some of the word columns, and the sparse entries of some of the nodes."""
+        step, sums = self._step, self._pool.sums
+        parts = sum(worker.staged_rows for worker in workers) * self._words_a_row // _WORDS_WORTH_A_THREAD
+        parts = max(min(parts, self._team.size), 1)
+
+        def sweep(_: int, part: int) -> None:
+            words = step.words[part * len(step.words) // parts : (part + 1) * len(step.words) // parts]
+            for worker in workers:
+                worker.add_words(step.forest, sums, words)
+                worker.add_entries(sums, part, parts)
+
+        for worker in workers:
+            worker.group_by_node()
+        self._team.share(sweep, list(range(parts)))
+        for worker in workers:
+            worker.unstage()

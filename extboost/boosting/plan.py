@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from extboost.losses.targets import Targets
+from extboost.trees.bin_map import BinMap
 from extboost.trees.forest import Forest
 
 Measure = Callable[[Targets, np.ndarray], np.ndarray]  # of a block's targets and margins; additive
@@ -51,6 +52,7 @@ class Plan:
     """Each block takes the steps that are present, in this order. Measures and a build need separate scans."""
 
     intercept: np.ndarray | None = None  # start the margins from it and the offsets
+    index: BinMap | None = None  # list the sparse entries by row, as bins of this map
     finishes: Sequence[Finish] = ()
     measures: Sequence[Measure] = ()
     begin: Begin | None = None

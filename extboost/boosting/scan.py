@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from extboost.boosting.blocks import GRADIENTS, MARGINS, PLACES, Block, Blocks
+from extboost.boosting.blocks import ENTRIES, GRADIENTS, MARGINS, PLACES, Block, Blocks
 from extboost.boosting.building import Building
 from extboost.boosting.plan import Plan, Reduction
 from extboost.boosting.worker import Worker
 from extboost.losses.task import Task
 from extboost.runtime.team import Team
 from extboost.store.stream import Prefetch
+from extboost.trees.histograms import index_by_row
 from extboost.trees.pool import HistogramPool
 from extboost.trees.records import NONE
 
@@ -36,12 +37,13 @@ class Scan:
         store = self.blocks.store
         pages = np.zeros(store.page_sizes.shape[1], bool)
         features = pages[: store.layout.words + 1]  # NONE indexes the sparse page
+        features[NONE] = bool(plan.index or plan.build)
         for step in plan.finishes:
             features[step.forest.split_words()] = True
         if plan.place:
             features[plan.place.forest.split_words()] = True
         if plan.build:
-            features[plan.build.words] = features[NONE] = True
+            features[plan.build.words] = True
         pages[len(features) :] = _needs_targets(plan)
         return pages
 
@@ -55,6 +57,7 @@ def _reads(plan: Plan) -> list[int]:
     needs = {
         PLACES: growing or not all(step.from_roots for step in plan.finishes),
         GRADIENTS: growing,
+        ENTRIES: plan.build and not plan.index,
         MARGINS: plan.intercept is None and not plan.labels_only and (plan.finishes or plan.measures or plan.begin),
     }
     return [part for part, needed in needs.items() if needed]
@@ -64,6 +67,7 @@ def _writes(plan: Plan) -> list[int]:
     changes = {
         PLACES: plan.begin or plan.build,
         GRADIENTS: plan.begin,
+        ENTRIES: plan.index,
         MARGINS: plan.intercept is not None or plan.finishes,
     }
     return [part for part, changed in changes.items() if changed]
@@ -133,6 +137,8 @@ class _Pass:
         targets = worker.targets(block) if self._needs_targets else None
         if plan.intercept is not None and targets:
             block.margins[:] = plan.intercept[:, None] + (0.0 if targets.offset is None else targets.offset)
+        if plan.index and len(block.sparse):
+            index_by_row(block.sparse, plan.index.features, block.rows, block.parts[ENTRIES].view(np.uint32))
         for step in plan.finishes:
             worker.finish(block, step)
         if plan.measures and targets:

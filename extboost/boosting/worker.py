@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from extboost.boosting.blocks import Block, Blocks, Shape, segment_room
+from extboost.boosting.blocks import ENTRIES, Block, Blocks, Shape, segment_room
 from extboost.boosting.fixed_point import to_fixed_point
 from extboost.boosting.plan import Begin, Finish, Place
 from extboost.losses.targets import Targets
@@ -28,6 +28,7 @@ class Destination:
     slot_of_node: np.ndarray
     panels: Sequence[tuple[np.ndarray, AbstractContextManager]]  # words, and their lock
     sparse_lock: AbstractContextManager
+    later: int  # words from a block to the one that its thread will probably take next
 
 
 class Worker:
@@ -40,19 +41,19 @@ class Worker:
         self._stack = np.empty((len(self._segments) + DEEPEST, 2), np.uint32)
         self._derivatives = np.empty((2, outputs * rows))
         self._ones = np.ones(rows)
-        self._slot_of_row, self._picked = np.empty(rows, np.int32), np.empty(rows + 1, np.uint32)
-        room = min(STAGED_ROWS, outputs * blocks.store.rows)
+        self._has_entries = bool(blocks.shape.sizes[:, ENTRIES].any())
+        room = STAGED_ROWS
         self._staged, self._count = np.empty(room, STAGED), 0
-        self._rows, self._pairs = np.zeros(room + histograms.LOOKAHEAD, RowId), np.empty(2 * room, np.int64)
+        self._rows, self._pairs = np.zeros(room + histograms.LOOKAHEAD, RowId), np.empty(2 * room + 1, np.int64)
+        self._grouped = self._staged[:0]
         self._staged_ends = self._staged["end"]
-        self.upcoming: list[int] = []  # for each staged block, what to pull into the cache while it is swept
+        self._blocks_at: list[int] = []  # of the staged blocks
         self.totals = np.zeros((0, 2), np.int64)
 
     @staticmethod
     def most_bytes(shape: Shape) -> int:
         """The scratch arrays, and the temporaries of objectives and metrics."""
-        staged = min(STAGED_ROWS, shape.outputs * shape.store.rows)
-        return shape.stride * (90 + 40 * shape.outputs) + 18 * staged + 2 * STAGED.itemsize * 4 * shape.segments
+        return shape.stride * (90 + 40 * shape.outputs) + 18 * STAGED_ROWS + 2 * STAGED.itemsize * 4 * shape.segments
 
     def targets(self, block: Block) -> Targets:
         store = self._blocks.store
@@ -96,50 +97,57 @@ class Worker:
             block.words, block.sparse, self._spare, self._sides, self._marks, self._stack,
         )  # fmt: skip
 
-    def stage(self, block: Block, forest: Forest, outputs: list[int], to: Destination, upcoming: int) -> None:
+    def stage(self, block: Block, forest: Forest, outputs: list[int], to: Destination) -> None:
         """Route a block in the trees of `outputs`, and stage the rows whose histograms are wanted."""
         for output in outputs:
             order, segments, gradients = block.order[output], block.segments[output], block.gradients[output]
             if forest.count > forest.outputs:
                 self._route(block, order, segments, forest)
-            if self.staged_rows + block.rows > len(self._staged):
+            if self.staged_rows + min(block.rows + 3 * len(segments), histograms.GROUP * block.rows) > len(
+                self._staged
+            ):
                 self.flush(forest, to)
             first = self._count
             self._count = histograms.stage(
-                order, segments, gradients, to.slot_of_node, block.at,
+                order, segments, gradients, to.slot_of_node, block.at, block.entries_at,
                 self._staged, first, self._rows, self._pairs, self.totals,
             )  # fmt: skip
-            if self._count > first and upcoming not in self.upcoming[-1:]:
-                self.upcoming.append(upcoming)
-            if self._count > first and len(block.sparse):
-                with to.sparse_lock:
-                    histograms.add_sparse(
-                        to.sums, self._staged[first : self._count], self._rows, gradients, block.sparse,
-                        forest.bin_map.features, self._marks, self._slot_of_row, self._picked,
-                    )  # fmt: skip
+            if self._count > first and block.at not in self._blocks_at:
+                self._blocks_at.append(block.at)
 
     @property
     def staged_rows(self) -> int:
         return int(self._staged_ends[self._count - 1]) if self._count else 0
 
     def flush(self, forest: Forest, to: Destination) -> None:
-        """Add the staged rows' word columns to the histograms, after which their blocks may be released."""
+        """Add the staged rows to the histograms, after which their blocks may be released."""
+        self.group_by_node()
         for words, lock in to.panels:
             with lock:
-                self.add_words(forest, to.sums, words)
+                self.add_words(forest, to.sums, words, to.later)
+        with to.sparse_lock:
+            self.add_entries(to.sums)
         self.unstage()
 
-    def add_words(self, forest: Forest, sums: np.ndarray, words: np.ndarray) -> None:
-        if not self._count or not len(words):
-            return
-        staged, bin_map = self._staged[: self._count], forest.bin_map
-        if len(self.upcoming) > 1:  # take each node's rows from all the blocks together
-            staged = staged.take(staged["slot"].argsort(kind="stable"))
-        histograms.add_words(
-            sums, staged, self._rows, self._pairs, self._blocks.arena, self._blocks.shape.stride,
-            words, bin_map.lane_starts, bin_map.lane_bits, np.array(self.upcoming),
-        )  # fmt: skip
+    def group_by_node(self) -> None:
+        """So that a node's bins are fetched once for the rows of all staged blocks."""
+        self._grouped = self._staged[: self._count]
+        if len(self._blocks_at) > 1:
+            self._grouped = self._grouped.take(self._grouped["slot"].argsort(kind="stable"))
+
+    def add_words(self, forest: Forest, sums: np.ndarray, words: np.ndarray, later: int = 0) -> None:
+        if self._count and len(words):
+            histograms.add_words(
+                sums, self._grouped, self._rows, self._pairs, self._blocks.arena, self._blocks.shape.stride,
+                words, forest.bin_map.lane_starts, forest.bin_map.lane_bits, np.array(self._blocks_at), later,
+            )  # fmt: skip
+
+    def add_entries(self, sums: np.ndarray, part: int = 0, parts: int = 1) -> None:
+        """With `parts`, only those of every so many slots."""
+        if self._count and self._has_entries:
+            staged = self._grouped if parts == 1 else self._grouped.compress(self._grouped["slot"] % parts == part)
+            histograms.add_entries(sums, staged, self._rows, self._pairs, self._blocks.arena)
 
     def unstage(self) -> None:
         self._count = 0
-        self.upcoming.clear()
+        self._blocks_at.clear()

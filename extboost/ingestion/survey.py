@@ -65,7 +65,9 @@ def survey(rows: Rows, options: StoreOptions, workspace: Workspace) -> Coding:
     entries_per_row = whole.unusual_share[: len(fields)][layout.word[: len(fields)] == SPARSE].sum()
     classes = 1 if rows.columns.roles.keys() & {"group", "exposure"} else likely_classes(rows.label)
     max_bin, most_rows = options.max_bin, block_rows(layout.words, entries_per_row, classes)
-    return Coding(bins, layout, rows.columns.role_names, max_bin if max_bin == "all" else int(max_bin), most_rows, ranges)
+    return Coding(
+        bins, layout, rows.columns.role_names, max_bin if max_bin == "all" else int(max_bin), most_rows, ranges
+    )
 
 
 def _require_room(runs: Sequence[Cuts], workspace: Workspace, growth: float = 1) -> None:

@@ -53,7 +53,7 @@ class TreeOptions(Options):
     """Added to a category's hessian when categories are ordered, so that rare ones do not lead by chance."""
     cat_l2: float = 10.0
     """Further L2 penalty on the gain of a split over more than four categories."""
-    max_cat_threshold: int = 64
+    max_cat_threshold: int = 32
     """Most categories that a split picks out."""
 
     def __post_init__(self) -> None:

@@ -10,7 +10,8 @@ from typing import Any, TypeVar, cast
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_SHARED: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# Kernels never allocate, so they can do without reference counts, which are slow to compile and to run.
+_SHARED: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INTERNAL: dict[str, Any] = {**_SHARED, "no_cpython_wrapper": True}
 
 

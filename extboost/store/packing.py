@@ -7,7 +7,7 @@ from extboost.errors import DataError
 from extboost.store.layout import MOST_BLOCK_ROWS, SPARSE, Layout
 
 # What training pays for a sparse entry, in dense bytes.
-SPARSE_ENTRY_COST = 12
+SPARSE_ENTRY_COST = 6
 MOST_BLOCK_ENTRIES = 2**21
 _MOST_BLOCK_BYTES = 8 * 2**20
 _MOST_BLOCK_MARGINS = 2**20

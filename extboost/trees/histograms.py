@@ -18,10 +18,9 @@ from numba.extending import intrinsic
 
 from extboost.runtime.jit import helper, kernel
 
+GROUP = 4  # rows whose words are loaded before any is added; a node's staged rows are padded to a multiple
 LOOKAHEAD = 24  # staged rows between asking for a word and using it; the row buffer is this much longer
-_CHUNK = 16  # rows between bursts of prefetches
 _LINE_WORDS = 16
-_MOST_LINES_A_CHUNK = 12  # with fewer rows than this allows, most lines of a column are not needed at all
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, target: Any) -> Any:
@@ -71,6 +70,7 @@ def stage(
     gradients: np.ndarray,
     slot_of_node: np.ndarray,
     block_at: int,
+    entries_at: int,
     staged: np.ndarray,
     count: int,
     rows: np.ndarray,
@@ -84,21 +84,28 @@ def stage(
     totals     (nodes, 2) gains the sums of the staged rows
     """
     filled = uint64(staged[count - 1].end if count else 0)
-    if segments[0, 0] > 2:  # the nodes pick rows all over the block, so first pull it into the cache in order
-        for place in range(0, len(gradients), _LINE_WORDS):
-            _fetch_soon(gradients, place)
+    if segments[0, 0] > 4:
+        # Many nodes pick rows all over the block, so read it in order first. A burst of prefetches would be dropped.
+        seen = np.float32(0)
+        for place in range(uint64(0), uint64(len(gradients)), uint64(_LINE_WORDS)):
+            seen += gradients[place]
+        pairs[-1] = seen > 0  # keeps the loop from being optimised away; the buffer has room to spare
     start = uint64(0)
     for segment in range(1, segments[0, 0] + 1):
         node, end = segments[segment, 0], uint64(segments[segment, 1])
         if slot_of_node[node] >= 0 and start < end <= uint64(segments[0, 1]):
             entry = staged[count]
-            entry.block_at, entry.slot, entry.start = block_at, slot_of_node[node], filled
+            entry.block_at, entry.entries_at = block_at, entries_at
+            entry.slot, entry.start = slot_of_node[node], filled
             gradient_sum = hessian_sum = 0
             for index in range(start, end):
                 row = uint64(order[index])
                 gradient, hessian = np.int64(gradients[row + row]), np.int64(gradients[row + row + uint64(1)])
                 rows[filled], pairs[filled + filled], pairs[filled + filled + uint64(1)] = row, gradient, hessian
                 gradient_sum, hessian_sum, filled = gradient_sum + gradient, hessian_sum + hessian, filled + uint64(1)
+            while filled % uint64(GROUP):
+                rows[filled], pairs[filled + filled], pairs[filled + filled + uint64(1)] = row, 0, 0
+                filled += uint64(1)
             totals[node, 0] += gradient_sum
             totals[node, 1] += hessian_sum
             entry.end, count = filled, count + 1
@@ -117,124 +124,147 @@ def add_words(
     words: np.ndarray,
     lane_starts: np.ndarray,
     lane_bits: np.ndarray,
-    upcoming: np.ndarray,
+    blocks_at: np.ndarray,
+    later: int,
 ) -> None:
     """Add the staged rows' `words`. Word `w` of a block is at `arena[block_at + w * stride]`.
 
     A sweep picks rows all over a column, which the processor cannot foresee; from main memory that doubles its cost.
-    So while word `w` is swept, the columns at `upcoming + w * stride` are pulled into the cache in order.
+    So meanwhile the next column of each block in `blocks_at` is pulled into the cache, in order, and so is what
+    lies `later` words further on: the block that will be routed next.
     """
     staged_rows = 0
     for entry in staged:
         staged_rows += entry.end - entry.start
-    burst = len(upcoming) * stride // _LINE_WORDS * _CHUNK // staged_rows + 1
-    burst = burst if burst <= _MOST_LINES_A_CHUNK else 0
+    pace = min(len(blocks_at) * stride * GROUP // staged_rows + 1, 2 * _LINE_WORDS)  # words pulled for each group
+    scattered, width = len(staged) > 4 * len(blocks_at), histograms.shape[1]
     for word in words:
-        if lane_starts[word, 0] < 0 and lane_starts[word, 1] < 0:
-            continue
-        four_lanes = lane_starts[word, 3] >= 0
-        column, pulled, warmed, following = 0, 0, 0, 0
+        pulled = following = warmed = 0
+        lanes = lane_starts[word]
         for number in range(len(staged)):
             entry = staged[number]
-            if number == following:  # a new node: start on the histogram of the one after it
-                while following < len(staged) and staged[following].slot == entry.slot:
-                    following += 1
-                warmed = 0 if following < len(staged) and four_lanes else 2048
-            next_sums = staged[min(following, len(staged) - 1)].slot * histograms.shape[1] + 2 * lane_starts[word, 0]
-            sums_at, column_at = uint64(entry.slot * histograms.shape[1]), uint64(entry.block_at + word * stride)
-            for start in range(entry.start, entry.end, _CHUNK):
-                if column < len(upcoming):
-                    for line in range(burst):
-                        _fetch_soon(arena, upcoming[column] + word * stride + pulled + line * _LINE_WORDS)
-                    pulled += burst * _LINE_WORDS
-                    if pulled >= stride:
-                        column, pulled = column + 1, 0
-                if warmed < 2048:
-                    for line in range(8):
-                        _fetch_soon(histograms, next_sums + warmed + 8 * line)
-                    warmed += 64
-                first, end = uint64(start), uint64(min(start + _CHUNK, entry.end))
-                if four_lanes:
-                    lanes_at = sums_at + uint64(2 * lane_starts[word, 0])
-                    _add_four_lanes(histograms, lanes_at, arena, column_at, rows, pairs, first, end)
-                    continue
+            while following < len(staged) - 1 and staged[following].slot == entry.slot:
+                following, warmed = following + 1, 0
+            groups = (uint64(entry.start // GROUP), uint64(entry.end // GROUP))
+            ahead = blocks_at[min(pulled // stride, len(blocks_at) - 1)] + (word + 1) * stride + pulled % stride
+            sweep = (arena, uint64(entry.block_at + word * stride), rows, pairs, groups, ahead, pace, later)
+            at = uint64(entry.slot * width + 2 * lanes[0])
+            if lanes[3] < 0:
                 for lane in range(2):
-                    if lane_starts[word, lane] >= 0:
-                        lane_at, bits = sums_at + uint64(2 * lane_starts[word, lane]), uint64(lane_bits[word])
-                        _add_lane(histograms, lane_at, arena, column_at, rows, pairs, first, end, uint64(lane), bits)
+                    if lanes[lane] >= 0:
+                        bits, at = uint64(lane_bits[word]), uint64(entry.slot * width + 2 * lanes[lane])
+                        _add_lane(histograms, at, sweep, uint64(lane) * bits, (uint64(1) << bits) - uint64(1))
+            elif scattered:
+                _add_four_lanes(histograms, at, sweep, True, staged[following].slot * width + 2 * lanes[0], warmed)
+            else:
+                _add_four_lanes(histograms, at, sweep, False, 0, 0)
+            pulled += (entry.end - entry.start) // GROUP * pace
+            warmed += (entry.end - entry.start) // GROUP * 16
 
 
 @helper
-def _add_four_lanes(
-    sums: np.ndarray, at: int, arena: np.ndarray, column: int, rows: np.ndarray, pairs: np.ndarray, first: int, end: int
-) -> None:
+def _add_four_lanes(sums: np.ndarray, at: int, sweep: tuple, scattered: bool, next_at: int, warmed: int) -> None:
+    """With many nodes in a block (`scattered`, a constant), also fetch the next one's bins, from `next_at`."""
+    arena, column, rows, pairs, groups, ahead, pace, later = sweep
+    for group in range(groups[0], groups[1]):
+        if scattered:
+            _fetch_soon(sums, next_at + (warmed & 2047))
+            _fetch_soon(sums, next_at + (warmed & 2047) + 8)
+        index = group * uint64(GROUP)
+        first, second, third, fourth = _load_group(arena, column, rows, index, ahead, later, scattered)
+        _add_word(sums, at, first, pairs, index)
+        _add_word(sums, at, second, pairs, index + uint64(1))
+        _add_word(sums, at, third, pairs, index + uint64(2))
+        _add_word(sums, at, fourth, pairs, index + uint64(3))
+        ahead, warmed = ahead + pace, warmed + 16
+
+
+@helper
+def _add_lane(sums: np.ndarray, at: int, sweep: tuple, shift: int, mask: int) -> None:
+    arena, column, rows, pairs, groups, ahead, pace, later = sweep
+    for group in range(groups[0], groups[1]):
+        index = group * uint64(GROUP)
+        for word in _load_group(arena, column, rows, index, ahead, later, True):
+            _add_pair(sums, (at + uint64(2) * (word >> shift & mask),), pairs, index + index)
+            index += uint64(1)
+        ahead += pace
+
+
+@helper
+def _load_group(
+    arena: np.ndarray, column: int, rows: np.ndarray, index: int, ahead: int, later: int, scattered: bool
+) -> tuple:
+    """Loading four words before adding any makes the sweep a fifth quicker."""
+    _fetch_soon(arena, ahead)
+    _fetch_soon(arena, ahead + _LINE_WORDS)
+    _fetch_soon(arena, ahead + later)
+    if scattered:
+        for distance in range(LOOKAHEAD, LOOKAHEAD + GROUP):
+            _fetch_now(arena, column + uint64(rows[index + uint64(distance)]))
+    return (
+        uint64(arena[column + uint64(rows[index])]),
+        uint64(arena[column + uint64(rows[index + uint64(1)])]),
+        uint64(arena[column + uint64(rows[index + uint64(2)])]),
+        uint64(arena[column + uint64(rows[index + uint64(3)])]),
+    )
+
+
+@helper
+def _add_word(sums: np.ndarray, at: int, word: int, pairs: np.ndarray, index: int) -> None:
     mask = uint64(0x1FE)  # a lane's code, doubled
-    for index in range(first, end):
-        _fetch_now(arena, column + uint64(rows[index + uint64(LOOKAHEAD)]))
-        word = uint64(arena[column + uint64(rows[index])])
-        places = (
-            at + (word << uint64(1) & mask),
-            at + uint64(512) + (word >> uint64(7) & mask),
-            at + uint64(1024) + (word >> uint64(15) & mask),
-            at + uint64(1536) + (word >> uint64(23) & mask),
-        )
-        _add_pair(sums, places, pairs, index + index)
-
-
-@helper
-def _add_lane(
-    sums: np.ndarray,
-    at: int,
-    arena: np.ndarray,
-    column: int,
-    rows: np.ndarray,
-    pairs: np.ndarray,
-    first: int,
-    end: int,
-    lane: int,
-    bits: int,
-) -> None:
-    mask = (uint64(1) << bits) - uint64(1)
-    for index in range(first, end):
-        _fetch_now(arena, column + uint64(rows[index + uint64(LOOKAHEAD)]))
-        code = uint64(arena[column + uint64(rows[index])]) >> lane * bits & mask
-        _add_pair(sums, (at + code + code,), pairs, index + index)
+    places = (
+        at + (word << uint64(1) & mask),
+        at + uint64(512) + (word >> uint64(7) & mask),
+        at + uint64(1024) + (word >> uint64(15) & mask),
+        at + uint64(1536) + (word >> uint64(23) & mask),
+    )
+    _add_pair(sums, places, pairs, index + index)
 
 
 @kernel
-def add_sparse(
-    histograms: np.ndarray,
-    staged: np.ndarray,
-    rows: np.ndarray,
-    gradients: np.ndarray,
-    page: np.ndarray,
-    features: np.ndarray,
-    marks: np.ndarray,
-    slot_of_row: np.ndarray,
-    picked: np.ndarray,
-) -> None:
-    """Add the entries of one block's sparse page that are in `staged` rows. The usual code's bin is left empty.
+def index_by_row(page: np.ndarray, features: np.ndarray, rows: int, entries: np.ndarray) -> None:
+    """Turn a sparse page around, so that a node's histogram costs only the entries of its own rows.
 
-    marks  (block rows,) scratch that is all zero before and after; `slot_of_row` and `picked` are scratch as long
+    entries  uint32: `rows + 1` places in itself, where each row's entries start; then each entry's bin, doubled
     """
-    for entry in staged:
-        for index in range(uint64(entry.start), uint64(entry.end)):
-            marks[rows[index]], slot_of_row[rows[index]] = 1, entry.slot
-    listed = uint64(page[0])
-    entries = start = uint64(1) + listed + listed
-    for number in range(uint64(1), listed + uint64(1)):
-        end, count = entries + uint64(page[listed + number]), uint64(0)
-        for index in range(start, end):  # filter first, without a branch
-            picked[count] = page[index]
-            count += uint64(marks[uint64(page[index]) & uint64(0xFFFF)])
-        for index in range(count):
-            row, code = uint64(picked[index]) & uint64(0xFFFF), uint64(picked[index]) >> uint64(16)
-            slot, at = uint64(slot_of_row[row]), uint64(2) * (uint64(features[page[number]].first_bin) + code)
-            histograms[slot, at] += np.int64(gradients[row + row])
-            histograms[slot, at + uint64(1)] += np.int64(gradients[row + row + uint64(1)])
+    listed = np.int64(page[0])
+    first = 1 + 2 * listed
+    for row in range(rows + 1):
+        entries[row] = 0
+    for index in range(first, len(page)):
+        entries[1 + (page[index] & 0xFFFF)] += 1
+    entries[0] = start = rows + 1
+    for row in range(1, rows + 1):  # each row's start sits one place on, where filling it in will leave its end
+        entries[row], start = start, start + entries[row]
+    start = first
+    for number in range(1, listed + 1):
+        first_bin, end = features[page[number]].first_bin, first + page[listed + number]
+        for index in range(start, end):
+            cursor = 1 + (page[index] & 0xFFFF)
+            entries[entries[cursor]] = 2 * (first_bin + (page[index] >> 16))
+            entries[cursor] += 1
         start = end
-    for row in range(uint64(len(gradients) // 2)):
-        marks[row] = 0
+
+
+@kernel
+def add_entries(
+    histograms: np.ndarray, staged: np.ndarray, rows: np.ndarray, pairs: np.ndarray, arena: np.ndarray
+) -> None:
+    """Add the staged rows' sparse entries, from `index_by_row`. The bin of a feature's usual code stays empty."""
+    for entry in staged:
+        if entry.entries_at < 0:
+            continue
+        base, at = uint64(entry.entries_at), uint64(entry.slot * histograms.shape[1])
+        for index in range(uint64(entry.start), uint64(entry.end)):
+            if index + uint64(8) < uint64(entry.end):
+                _fetch_now(arena, base + uint64(rows[index + uint64(LOOKAHEAD)]))
+                soon = base + uint64(arena[base + uint64(rows[index + uint64(8)])])
+                _fetch_now(arena, soon)
+                _fetch_now(arena, soon + uint64(_LINE_WORDS))
+            if pairs[index + index] | pairs[index + index + uint64(1)]:  # not padding
+                row = base + uint64(rows[index])
+                for place in range(base + uint64(arena[row]), base + uint64(arena[row + uint64(1)])):
+                    _add_pair(histograms, (at + uint64(arena[place]),), pairs, index + index)
 
 
 @kernel

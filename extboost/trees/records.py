@@ -56,4 +56,7 @@ NODE = np.dtype(
 PLACED_ROW = np.dtype([("node", np.int32), ("gradient", np.float32), ("hessian", np.float32)])
 
 # Consecutive staged rows that belong to one node and one block.
-STAGED = np.dtype([("block_at", np.int64), ("slot", np.int32), ("start", np.int32), ("end", np.int32)], align=True)
+STAGED = np.dtype(
+    [("block_at", np.int64), ("entries_at", np.int64), ("slot", np.int32), ("start", np.int32), ("end", np.int32)],
+    align=True,
+)
