@@ -37,7 +37,7 @@ def boost(booster: Booster, validation: Validation, bins: Bins, options: TrainOp
             if not 0 < (eta := end.eta) < float("inf"):
                 raise UsageError(f"A callback set eta to {eta!r}. It must be above 0.")
             patience, best = options.early_stopping_rounds, validation.best_round
-            if patience and best is not None and number - max(best, first - 1) >= patience:
+            if patience and best is not None and number - best >= patience:
                 log.info("Stopped early: nothing has beaten round %d, which the model ends with.", best)
                 break
     return trees

@@ -20,6 +20,7 @@ from extboost.options.base import keywords_of
 from extboost.options.training import TrainOptions, TreeOptions
 from extboost.runtime.budget import Budget
 from extboost.runtime.files import scratch_folders
+from extboost.runtime.progress import log
 from extboost.runtime.team import Team
 from extboost.store.store import Store
 from extboost.trees.bin_map import BinMap
@@ -53,13 +54,18 @@ def train(data: Any, options: TrainOptions) -> Model:
         if first:
             booster.replay(continuing.finishes_of(trees, outputs, store, bin_map), first)
             for finish in continuing.finishes_of(trees if valid else [], outputs, store, bin_map):
-                validation.score(finish)
+                validation.score(finish, is_first_choice=True)  # the initial model is never cut short
         trees += boost(booster, validation, store.bins, options, first)
         summary = _summary([scan, *others], len(trees) // outputs - first, time.perf_counter() - ingested)
 
     if options.early_stopping_rounds and validation.best_round is not None:
         del trees[(validation.best_round + 1) * outputs :]
     trees, features = with_own_features(trees, store.bins)
+    if not features:
+        log.warning(
+            "No tree has a split, so every prediction is the same. If the labels or weights are tiny, scale them up: "
+            "a split needs a gain over 1e-6, and a hessian of --min-child-weight on each side."
+        )
     return Model(
         task=task,
         intercept=booster.intercept,

@@ -39,8 +39,8 @@ class Validation:
         for scan in scans.values():
             scan.run(Plan(intercept=intercept))
 
-    def score(self, finish: Finish) -> None:
-        """Add one more round to the validation margins, and score them."""
+    def score(self, finish: Finish, *, is_first_choice: bool = False) -> None:
+        """Add one more round to the validation margins, and score them. The best is never before a first choice."""
         if not self._scans:
             return
         plan = Plan(
@@ -56,7 +56,7 @@ class Validation:
                     )
                 self.history[name][metric.name].append(score)
         scores, sign = self.history[self._watched_set][self._watched.name], 1 if self._watched.higher_is_better else -1
-        if self.best_score is None or sign * scores[-1] > sign * self.best_score:
+        if is_first_choice or self.best_score is None or sign * scores[-1] > sign * self.best_score:
             self.best_round, self.best_score = len(scores) - 1, scores[-1]
 
     def latest(self) -> dict[str, dict[str, float]]:

@@ -27,7 +27,7 @@ class SortedColumn:
 
 def sweep_bytes(rows: int, columns: int, outputs: int) -> tuple[int, int]:
     """What the threads share, and what each needs."""
-    return rows * (8 * columns + PLACED_ROW.itemsize * outputs + 16), rows * 52
+    return rows * (8 * columns + PLACED_ROW.itemsize * outputs + 16), rows * 36
 
 
 class Sweeper:
@@ -50,7 +50,9 @@ class Sweeper:
             own["gain"] = np.nextafter(own["gain"], 0)  # so that a tie is seen, and goes to the lower feature
 
         def sweep(member: int, part: int) -> None:
-            prefixes, last_codes, reals = self._scratch_for(member, placed.shape[1] + len(level))
+            prefixes, last_codes = self._scratch_for(member, placed.shape[1] + len(level))
+            running, gathered = np.empty((len(level), 4), np.int64), np.empty(1024, PLACED_ROW)
+            reals = splits.Scratch.for_codes(0).reals
             for output, rows in enumerate(placed):
                 room = np.where(nodes["output"] == output, counts[1:] + 1, 0)  # type: ignore[index]
                 starts = np.cumsum(room) - room
@@ -58,7 +60,7 @@ class Sweeper:
                     splits.sweep(
                         column.feature, column.rows, column.codes, rows, first, found[part], starts,
                         allowed[allowed_row, column.feature] & (room > 0), forest.bin_map.features, forest.units, rules,
-                        prefixes, last_codes, reals, starts.copy(),
+                        prefixes, last_codes, running, gathered, reals,
                     )  # fmt: skip
 
         self._team.share(sweep, list(range(len(parts))))
@@ -70,5 +72,5 @@ class Sweeper:
     def _scratch_for(self, member: int, length: int) -> tuple[np.ndarray, ...]:
         if member not in self._scratch or len(self._scratch[member][0]) < length:
             length += length // 16
-            self._scratch[member] = np.empty((length, 2), np.int64), np.empty(length, np.int64), np.empty((3, length))
+            self._scratch[member] = np.empty((length, 2), np.int64), np.empty(length, np.uint32)
         return self._scratch[member]

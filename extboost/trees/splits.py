@@ -30,7 +30,7 @@ class Scratch(NamedTuple):
 
     sums: np.ndarray  # (2, n, 2) int64: a feature's sums by code, in the node and where candidates are proposed
     prefixes: np.ndarray  # (n, 2) int64
-    reals: np.ndarray  # (3, n) float64: the prefixes' gradients, hessians and scores
+    reals: np.ndarray  # (3, _TILE) float64: some prefixes' gradients, hessians and scores
     ranked: np.ndarray  # (2, n) int64: category codes in order of effect, for this feature and for the best
     keys: np.ndarray  # (n,) float64
 
@@ -38,17 +38,35 @@ class Scratch(NamedTuple):
     def for_codes(cls, codes: int) -> "Scratch":
         n = codes + 1
         sums, prefixes = np.empty((2, n, 2), np.int64), np.empty((n, 2), np.int64)
-        return cls(sums, prefixes, np.empty((3, n)), np.empty((2, n), np.int64), np.empty(n))
+        return cls(sums, prefixes, np.empty((3, _TILE)), np.empty((2, n), np.int64), np.empty(n))
 
 
-SCRATCH_BYTES_A_CODE = 96
+SCRATCH_BYTES_A_CODE = 72
+_TILE = 512  # prefixes scored at a time, which stay in L1
 _FEW_CATEGORIES = 4  # so few cannot be ordered by chance, and go unpenalised
 
 
 @helper
+def _real(whole: int) -> float:
+    """`float(whole)`, from halves that AVX2 can convert four at a time."""
+    return (np.int32(whole >> 32) * 2.0**32 + 2.0**31) + np.int32(whole ^ 0x80000000)
+
+
+@helper
+def _clipped(value: float, lower: float, upper: float) -> float:
+    """Quicker than `min` and `max`, which spend instructions on NaN."""
+    value = value if value > lower else lower
+    return value if value < upper else upper
+
+
+@helper
+def _shrunk(gradient: float, l1: float) -> float:
+    return gradient - _clipped(gradient, -l1, l1)
+
+
+@helper
 def _weight(gradient: float, hessian: float, l2: float, l1: float, lower: float, upper: float) -> float:
-    shrunk = gradient - min(max(gradient, -l1), l1)
-    return min(max(-shrunk / (hessian + l2), lower), upper)
+    return _clipped(-_shrunk(gradient, l1) / (hessian + l2), lower, upper)
 
 
 @helper
@@ -78,26 +96,35 @@ def best_prefix(
     l1, least, lower, upper = rules.reg_alpha, max(rules.min_child_weight, hessian_unit), node.lower, node.upper
     own = _score(gradient, hessian, node.weight, rules.reg_lambda, l1)
     gradients, hessians, gains = reals[0], reals[1], reals[2]
-    # Three loops, since only the middle one can be vectorised.
-    for index in range(uint64(count)):
-        gradients[index] = (prefixes[index, 0] + extra[0]) * gradient_unit
-        hessians[index] = (prefixes[index, 1] + extra[1]) * hessian_unit
-    better, to_beat = 0, node.gain
-    for index in range(uint64(count)):
-        left_g, left_h = gradients[index], hessians[index]
-        right_g, right_h = gradient - left_g, hessian - left_h
-        left, right = _weight(left_g, left_h, l2, l1, lower, upper), _weight(right_g, right_h, l2, l1, lower, upper)
-        allowed = (left_h >= least) & (right_h >= least) & (monotone * (right - left) >= 0)
-        gain = _score(left_g, left_h, left, l2, l1) + _score(right_g, right_h, right, l2, l1) - own
-        gains[index] = gain if allowed else 0.0
-        better += gains[index] > to_beat
     best = -1
-    if better:
-        for position in range(count):
-            if gains[uint64(position)] > to_beat:
-                best, to_beat = position, gains[uint64(position)]
-        node.gain = to_beat
-        node.left_gradient, node.left_hessian = prefixes[best, 0] + extra[0], prefixes[best, 1] + extra[1]
+    for tile in range(0, count, _TILE):
+        part, length = prefixes[tile:].flat, uint64(min(count - tile, _TILE))
+        # Few tiles hold a better split. A bound on the gain, without limits on weights or division, rules out the rest.
+        hopeful, to_beat = 0, node.gain
+        bar = (to_beat + own) * (1 - 1e-9)
+        for index in range(length):
+            left_g = gradients[index] = _real(part[index + index] + extra[0]) * gradient_unit
+            left_h = hessians[index] = _real(part[index + index + uint64(1)] + extra[1]) * hessian_unit
+            left, right = _shrunk(left_g, l1), _shrunk(gradient - left_g, l1)
+            left_d, right_d = left_h + l2, hessian - left_h + l2
+            hopeless = left * left * right_d + right * right * left_d - bar * left_d * right_d < 0
+            hopeful += (left_h >= least) & (hessian - left_h >= least) & (not hopeless)
+        if not hopeful:
+            continue
+        for index in range(length):
+            left_g, left_h = gradients[index], hessians[index]
+            right_g, right_h = gradient - left_g, hessian - left_h
+            left = _weight(left_g, left_h, l2, l1, lower, upper)
+            right = _weight(right_g, right_h, l2, l1, lower, upper)
+            allowed = (left_h >= least) & (right_h >= least) & (monotone * (right - left) >= 0)
+            gain = _score(left_g, left_h, left, l2, l1) + _score(right_g, right_h, right, l2, l1) - own
+            gains[index] = gain if allowed else 0.0
+        for index in range(length):
+            if gains[index] > to_beat:
+                best, to_beat = tile + np.int64(index), gains[index]
+        if best >= tile:
+            node.gain = to_beat
+            node.left_gradient, node.left_hessian = prefixes[best, 0] + extra[0], prefixes[best, 1] + extra[1]
     return best
 
 
@@ -341,33 +368,39 @@ def add_children(
 def sweep(
     feature: int, rows: np.ndarray, codes: np.ndarray, placed: np.ndarray, first: int, nodes: np.ndarray,
     starts: np.ndarray, wanted: np.ndarray, features: np.ndarray, units: np.ndarray, rules: Rules,
-    prefixes: np.ndarray, last_codes: np.ndarray, reals: np.ndarray, ends: np.ndarray,
+    prefixes: np.ndarray, last_codes: np.ndarray, running: np.ndarray, gathered: np.ndarray, reals: np.ndarray,
 ) -> None:  # fmt: skip
     """Try every distinct value of one sorted column, in the `wanted` ones of `nodes`, which are numbered from `first`.
 
-    placed  (all rows,) PLACED_ROW, for one tree
-    starts  where each node's prefixes go in the scratch arrays that follow; `ends` is a copy of it
+    placed   (all rows,) PLACED_ROW, for one tree; `gathered` is scratch for a few of them
+    starts   where each node's stretch of the scratch arrays `prefixes` and `last_codes` begins
+    running  (nodes, 4) scratch: a node's sums so far, its last code, and the place of its last prefix
     """
     for index in range(len(nodes)):
+        running[index, 0], running[index, 1], running[index, 2], running[index, 3] = 0, 0, -1, starts[index]
         if wanted[index]:
-            prefixes[starts[index], 0], prefixes[starts[index], 1], last_codes[starts[index]] = 0, 0, -1
-    for position in range(uint64(len(rows))):
-        row, code = placed[rows[position]], np.int64(codes[position])
-        if row.node >= first and wanted[uint64(row.node - first)]:
-            before = uint64(ends[uint64(row.node - first)])
-            now = before + uint64(last_codes[before] != code)
-            prefixes[now, 0] = prefixes[before, 0] + np.int64(row.gradient)
-            prefixes[now, 1] = prefixes[before, 1] + np.int64(row.hessian)
-            last_codes[now], ends[uint64(row.node - first)] = code, now
+            prefixes[starts[index], 0] = prefixes[starts[index], 1] = 0
+    for tile in range(0, len(rows), len(gathered)):
+        some, length = rows[tile:], uint64(min(len(rows) - tile, len(gathered)))
+        for index in range(length):  # a loop of its own, so that many cache misses overlap
+            gathered[index] = placed[some[index]]
+        for index in range(length):
+            row, code = gathered[index], np.int64(codes[uint64(tile) + index])
+            if row.node >= first and wanted[uint64(row.node - first)]:
+                own = running[uint64(row.node - first)]
+                at = uint64(own[3] + (own[2] != code))
+                own[0] = prefixes[at, 0] = own[0] + np.int64(row.gradient)
+                own[1] = prefixes[at, 1] = own[1] + np.int64(row.hessian)
+                own[2], own[3], last_codes[at] = code, at, code
     monotone = np.int64(features[feature].monotone)
     for index in range(len(nodes)):
-        node, start, values = nodes[index], starts[index], ends[index] - starts[index]
+        node, start, values = nodes[index], starts[index], running[index, 3] - starts[index]
         if wanted[index]:
             found = best_threshold(prefixes[start:], values, node, units, rules, monotone, reals)
             if found >= 0:
                 node.feature, node.by_table = feature, False
                 if 0 < found < values:  # halfway between the node's values on either side
-                    node.first_right = (last_codes[start + found] + last_codes[start + found + 1]) // 2 + 1
+                    node.first_right = (np.int64(last_codes[start + found]) + last_codes[start + found + 1]) // 2 + 1
                 else:
                     node.first_right = features[feature].codes - 1 if found else 0
                 _follow_zero(node, features[feature])

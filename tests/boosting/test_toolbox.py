@@ -164,3 +164,15 @@ def test_a_model_continues_on_an_appended_store_but_not_on_other_cuts(tmp_path):
     assert steps == pytest.approx(np.bincount(leaf, both["y"] - model.predict(both)) / np.bincount(leaf), abs=1e-6)
     with pytest.raises(extboost.UsageError, match="cannot be continued exactly"):
         extboost.train(new, label="y", init_model=model)
+
+
+def test_early_stopping_never_cuts_into_the_initial_model():
+    x, y = tables.few_valued(1_000)
+    model = extboost.train((x, y), rounds=10)
+    assert extboost.train((x, y), init_model=model, valid=(x, -y), early_stopping_rounds=2).rounds == 10
+
+
+def test_a_model_without_splits_is_warned_about(caplog):
+    x, y = tables.few_valued(1_000)
+    extboost.train((x, y * 1e-6), rounds=2)
+    assert "No tree has a split" in caplog.text
