@@ -38,7 +38,14 @@ def allot(budget: Budget, shapes: list[Shape], bin_map: BinMap, options: TrainOp
     swept = int(bin_map.features["is_swept"].sum())
     sorted_columns, a_sweep = sweep_bytes(training.store.rows if swept else 0, swept, training.outputs)
     a_thread += a_sweep
-    least = views + a_thread + sorted_columns + (1 + proposing) * one + sum(_queue_bytes(shape, 1) for shape in shapes)
+    least = (
+        views
+        + training.long_queries.most_bytes(training.outputs)[0]
+        + a_thread
+        + sorted_columns
+        + (1 + proposing) * one
+        + sum(_queue_bytes(shape, 1) for shape in shapes)
+    )
     job = f"Training on {len(bin_map.features):,} features with {training.outputs:,} trees a round"
     budget.require(least, f"--tree-method exact, which keeps {swept:,} columns sorted in memory," if swept else job)
     left = budget.free() - least

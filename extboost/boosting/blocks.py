@@ -13,6 +13,7 @@ from typing import IO, Self
 
 import numpy as np
 
+from extboost.boosting.long_queries import LongQueries
 from extboost.errors import StoreError
 from extboost.runtime.files import scratch_file, write_at
 from extboost.store.pages import PageReader, checksum_of, read_into
@@ -36,6 +37,7 @@ class Shape:
     def __init__(self, store: Store, outputs: int, depth: int) -> None:
         self.store, self.outputs = store, outputs
         self.rows = np.diff(store.block_starts)
+        self.long_queries = LongQueries(store)
         self.stride = int(_whole_lines(4 * self.rows.max())) // 4  # words from one word column to the next
         self.segments = segment_room(depth, self.stride)
         page_room = _whole_lines(store.page_sizes)

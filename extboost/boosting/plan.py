@@ -55,6 +55,7 @@ class Plan:
     index: BinMap | None = None  # list the sparse entries by row, as bins of this map
     finishes: Sequence[Finish] = ()
     measures: Sequence[Measure] = ()
+    derives_long_queries: bool = False  # whose gradients need several blocks, and so a scan before `begin`
     begin: Begin | None = None
     build: Build | None = None
     place: Place | None = None

@@ -1,5 +1,6 @@
 """The scan: one plan carried out on every block of a store, resident or streamed, by a team of threads."""
 
+import dataclasses
 import threading
 from collections.abc import Iterator
 
@@ -19,12 +20,18 @@ from extboost.trees.records import NONE
 
 class Scan:
     def __init__(self, blocks: Blocks, task: Task, team: Team, pool: HistogramPool) -> None:
-        self.blocks, self.team, self.pool = blocks, team, pool
+        self.blocks, self.task, self.team, self.pool = blocks, task, team, pool
         self.workers = [Worker(blocks, task) for _ in range(min(team.size, len(blocks.shape.rows)))]
         self.passes = 0  # over the features
         self.waited = 0.0  # seconds that an average thread spent waiting for the disks
 
     def run(self, plan: Plan) -> Reduction:
+        if plan.begin and self.blocks.shape.long_queries.runs:
+            self._run(dataclasses.replace(plan, derives_long_queries=True, begin=None, build=None))
+            plan = Plan(begin=plan.begin, build=plan.build)
+        return self._run(plan)
+
+    def _run(self, plan: Plan) -> Reduction:
         ready, stream = self.blocks.stream(self._pages(plan), _reads(plan))
         job = _Pass(self, plan, ready, stream)
         with stream:
@@ -49,7 +56,7 @@ class Scan:
 
 
 def _needs_targets(plan: Plan) -> bool:
-    return bool(plan.intercept is not None or plan.measures or plan.begin)
+    return bool(plan.intercept is not None or plan.measures or plan.derives_long_queries or plan.begin)
 
 
 def _reads(plan: Plan) -> list[int]:
@@ -58,7 +65,7 @@ def _reads(plan: Plan) -> list[int]:
         PLACES: growing or not all(step.from_roots for step in plan.finishes),
         GRADIENTS: growing,
         ENTRIES: plan.build and not plan.index,
-        MARGINS: plan.intercept is None and not plan.labels_only and (plan.finishes or plan.measures or plan.begin),
+        MARGINS: plan.intercept is None and not plan.labels_only and (plan.finishes or _needs_targets(plan)),
     }
     return [part for part, needed in needs.items() if needed]
 
@@ -88,7 +95,11 @@ class _Pass:
 
     def work(self, member: int) -> None:
         try:
-            for block in self._in_order() if self._plan.measures else self._as_they_come(member):
+            for block in (
+                self._in_order()
+                if self._plan.measures or self._plan.derives_long_queries
+                else self._as_they_come(member)
+            ):
                 self._process(member, block)
                 if self._scan.team.failed:
                     break
@@ -133,7 +144,7 @@ class _Pass:
                 run.clear()
 
     def _process(self, member: int, block: Block) -> None:
-        plan, worker = self._plan, self._scan.workers[member]
+        plan, worker, long_queries = self._plan, self._scan.workers[member], self._scan.blocks.shape.long_queries
         targets = worker.targets(block) if self._needs_targets else None
         if plan.intercept is not None and targets:
             block.margins[:] = plan.intercept[:, None] + (0.0 if targets.offset is None else targets.offset)
@@ -142,7 +153,10 @@ class _Pass:
         for step in plan.finishes:
             worker.finish(block, step)
         if plan.measures and targets:
-            self._measures.add(block.number, [measure(targets, block.margins) for measure in plan.measures])
+            rows = long_queries.whole(block.number, targets, block.margins)
+            self._measures.add(block.number, [measure(*rows) for measure in plan.measures] if rows else [])
+        if plan.derives_long_queries and targets:
+            long_queries.derive(block.number, targets, block.margins, self._scan.task.objective)
         if plan.begin and targets:
             worker.begin(block, plan.begin, targets, self._magnitudes[block.number])
         if self._building:
@@ -170,5 +184,9 @@ class _OrderedSums:
             self._early[number] = parts
             while self._next in self._early:
                 parts = self._early.pop(self._next)
-                self.sums = [a + b for a, b in zip(self.sums, parts, strict=True)] if self._next else parts
+                self.sums = (
+                    [a + b for a, b in zip(self.sums, parts, strict=True)]
+                    if self.sums and parts
+                    else self.sums or parts
+                )
                 self._next += 1

@@ -53,7 +53,12 @@ class Worker:
     @staticmethod
     def most_bytes(shape: Shape) -> int:
         """The scratch arrays, and the temporaries of objectives and metrics."""
-        return shape.stride * (90 + 40 * shape.outputs) + 18 * STAGED_ROWS + 2 * STAGED.itemsize * 4 * shape.segments
+        return (
+            shape.long_queries.most_bytes(shape.outputs)[1]
+            + shape.stride * (90 + 40 * shape.outputs)
+            + 18 * STAGED_ROWS
+            + 2 * STAGED.itemsize * 4 * shape.segments
+        )
 
     def targets(self, block: Block) -> Targets:
         store = self._blocks.store
@@ -72,7 +77,10 @@ class Worker:
 
     def begin(self, block: Block, step: Begin, targets: Targets, magnitudes: np.ndarray) -> None:
         gradient, hessian = (values[: block.margins.size].reshape(-1, block.rows) for values in self._derivatives)
-        self._task.objective.gradients(targets, block.margins, gradient, hessian)
+        if (derived := self._blocks.shape.long_queries.derivatives.get(block.number)) is not None:
+            gradient[:], hessian[:] = derived
+        else:
+            self._task.objective.gradients(targets, block.margins, gradient, hessian)
         weight = self._ones if targets.weight is None else targets.weight
         for output, out in enumerate(block.gradients):
             magnitudes[output] = to_fixed_point(gradient[output], hessian[output], weight, step.scales[output], out)

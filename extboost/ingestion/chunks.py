@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -19,6 +20,7 @@ class Chunk:
     """Consecutive rows, still in the pieces that they arrived in."""
 
     batches: list[Batch]
+    continues_query: bool = False  # all of it belongs to the query that the chunk before ended in
 
     @property
     def rows(self) -> int:
@@ -51,46 +53,37 @@ def query_starts(ids: np.ndarray) -> np.ndarray:
 def chunks(
     batches: Iterable[Batch], most_rows: int, most_entries: int = 2**62, group: str | None = None
 ) -> Iterator[Chunk]:
-    """Chunks as long as the limits allow. One row, or with `group` one query, is never divided and may exceed them."""
+    """Chunks as long as the limits allow. A query that exceeds them is divided, and has its chunks to itself."""
     held: list[Batch] = []
     rows = entries = 0
-    for batch in batches:
-        held.append(batch)
-        rows, entries = rows + batch.rows, entries + _entries(batch)
-        while rows >= most_rows or entries > most_entries:
-            end = _end(Chunk(held), most_rows, most_entries if entries > most_entries else None, group)
-            if not end:
+    continues = False
+    for batch in chain(batches, [None]):
+        if batch:
+            held.append(batch)
+            rows, entries = rows + batch.rows, entries + _entries(batch)
+        # With queries, the row after a chunk must be known.
+        while rows >= most_rows + bool(group) or entries > most_entries or (rows and not batch):
+            end = min(most_rows, rows)
+            if entries > most_entries:
+                end = min(end, max(int(Chunk(held).entry_starts().searchsorted(most_entries, "right")) - 1, 1))
+            if group and batch and end == rows:
                 break
+            end, is_divided = _query_end(held, end, group, continues) if group else (end, False)
             head, held = _split(held, end)
             rows, entries = rows - end, entries - sum(map(_entries, head))
-            yield Chunk(head)
-    while held:
-        end = _end(Chunk(held), most_rows, most_entries if entries else None, group, is_last=True)
-        head, held = _split(held, end)
-        yield Chunk(head)
+            yield Chunk(head, continues)
+            continues = is_divided
 
 
 def _entries(batch: Batch) -> int:
     return len(batch.sparse.values) if batch.sparse else 0
 
 
-def _end(held: Chunk, most_rows: int, most_entries: int | None, group: str | None, is_last: bool = False) -> int:
-    """The rows of the next chunk, or 0 if that depends on rows to come."""
-    rows = held.rows
-    limit = min(most_rows, rows)
-    if most_entries is not None:
-        limit = min(limit, max(int(held.entry_starts().searchsorted(most_entries, "right")) - 1, 1))
-    if group is None:
-        return limit
-    ends = query_starts(Chunk(_split(held.batches, limit + 1)[0]).hashes(group))[1:]
-    if is_last and limit == rows:
-        return rows
-    if limit == rows:
-        return 0
-    if len(ends):
-        return int(ends[-1])
-    ends = query_starts(held.hashes(group))[1:]
-    return int(ends[0]) if len(ends) else rows * is_last
+def _query_end(held: list[Batch], limit: int, group: str, continues: bool) -> tuple[int, bool]:
+    """The rows of the next chunk, up to `limit`, and whether it ends within a query."""
+    ids = Chunk(_split(held, limit + 1)[0]).hashes(group)
+    ends = query_starts(ids)[1:].tolist() + [limit] * (len(ids) == limit)
+    return (ends[0 if continues else -1], False) if ends else (limit, True)
 
 
 def _split(batches: list[Batch], rows: int) -> tuple[list[Batch], list[Batch]]:

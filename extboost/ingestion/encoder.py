@@ -151,6 +151,6 @@ class Encoder:
         pages = [encode_side(side) for side in sides]
         if "group" in names:
             ids = chunk.hashes(names["group"])
-            starts = query_starts(ids)
+            starts = query_starts(ids)[chunk.continues_query :]
             pages += [np.append(starts, chunk.rows).astype(np.uint32), ids[starts]]
         return pages

@@ -9,9 +9,9 @@ from extboost.errors import DataError
 from extboost.ingestion.chunks import query_starts
 from extboost.ingestion.workspace import Spool, Workspace
 from extboost.sources.batch import Batch
-from extboost.store.layout import MOST_BLOCK_ROWS
 from extboost.store.store import Store
 
+MOST_QUERY_ROWS = 2**20  # a query is held whole while it is ranked
 _HELD_IDS = 2**20
 _BYTES_PER_ID = 64  # while looking for repeats
 
@@ -45,9 +45,9 @@ class QueryLog:
             )
         starts = query_starts(ids)[int(ids[0] == self._last_id) :]
         edges = np.concatenate([[self._last_start - self._rows], starts, [batch.rows]])
-        if (too_long := np.flatnonzero(np.diff(edges) > MOST_BLOCK_ROWS)).size:
+        if (too_long := np.flatnonzero(np.diff(edges) > MOST_QUERY_ROWS)).size:
             raise DataError(
-                f"{batch.place(int(edges[too_long[0]]) + MOST_BLOCK_ROWS)}: the query has over {MOST_BLOCK_ROWS:,} "
+                f"{batch.place(int(edges[too_long[0]]) + MOST_QUERY_ROWS)}: the query has over {MOST_QUERY_ROWS:,} "
                 f"rows, which is the limit. Check that --group {self._name} is the query id, or divide the query."
             )
         self._note(ids[starts], (self._rows + starts + 1).astype(np.uint64))

@@ -38,6 +38,10 @@ class Store:
         self.side_pages = coding.side_pages
         self.page_sizes = table.sizes[:, : coding.training_pages]
         self.stored_sizes = table.stored_sizes[:, : coding.training_pages]
+        # A block that carries on its predecessor's query has no start to list, only its end.
+        self.continues_query = np.zeros(len(table.rows), bool)
+        if "query_starts" in self.side_pages:
+            self.continues_query = self.page_sizes[:, self.side_pages["query_starts"]] == 4
 
     def __repr__(self) -> str:
         return f"<Store of {self.rows:,} rows x {self.bins.features:,} features in {', '.join(map(str, self.shards))}>"

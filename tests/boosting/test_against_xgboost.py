@@ -6,6 +6,7 @@ XGBoost computes in float32, which the tolerance allows for.
 import numpy as np
 import pytest
 import xgboost
+from sklearn.metrics import ndcg_score
 
 import extboost
 from tests import tables
@@ -69,3 +70,24 @@ def test_limits_on_trees_match(options):
 def test_exact_matches_on_continuous_columns(objective, options):
     ours, theirs = both_predictions(objective, 70_000, 2, jitter=0.01, tree_method="exact", **options)
     np.testing.assert_allclose(ours, theirs, atol=1e-3)
+
+
+@pytest.mark.skipif(
+    tuple(map(int, xgboost.__version__.split(".")[:2])) < (3, 4), reason="ranking gradients changed in 3.4"
+)
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_query_longer_than_a_block_is_one_query(threads):
+    sizes = [30, 150_000, 40, 2**16, 70_000]
+    x, signal = tables.few_valued(sum(sizes))
+    label, query = np.digitize(signal, [0, 1, 2]), np.repeat(np.arange(len(sizes)), sizes)
+    table = {f"f{j}": column for j, column in enumerate(x.T)} | {"y": label, "q": query}
+    options = {"objective": "rank:pairwise", "max_depth": 3, "min_child_weight": 0}
+    model = extboost.train(
+        table, label="y", group="q", rounds=1, valid=table, metric="ndcg", threads=threads, **options
+    )
+    theirs = xgboost.train(options | {"base_score": 0}, xgboost.DMatrix(x, label, qid=query), 1)
+    ours = model.predict(x)
+    np.testing.assert_allclose(ours, theirs.inplace_predict(x), atol=1e-3)
+    by_query = [ndcg_score([2.0 ** label[query == q] - 1], [ours[query == q]]) for q in range(len(sizes))]
+    assert model.history["valid"]["ndcg"][0] == pytest.approx(np.mean(by_query))
+    assert model.evaluate(table, metric="ndcg")["metrics"]["ndcg"] == pytest.approx(np.mean(by_query))

@@ -246,8 +246,8 @@ def test_scattered_and_overlong_queries_are_refused(store_of, monkeypatch):
     monkeypatch.setattr(queries, "_HELD_IDS", 1)
     with pytest.raises(DataError, match="row 4: the query 'a' appears again"):
         store_of(ranking(list("aabab")), group="q")
-    with pytest.raises(DataError, match="row 65538: the query has over 65,536 rows"):
-        store_of(ranking([0] + [1] * 65_537), group="q")
+    with pytest.raises(DataError, match="row 1048578: the query has over 1,048,576 rows"):
+        store_of(ranking([0] + [1] * (2**20 + 1)), group="q")
     store = store_of(ranking(list("aab")), group="q")
     with pytest.raises(DataError, match="row 2: the query 'b' appears again"):
         ingest(ranking(list("cb")), shards=store.shards, append=True)
