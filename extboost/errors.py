@@ -33,3 +33,13 @@ def suggestion(mistyped: str, known: Iterable[str]) -> str:
     by_lower_case = {name.lower(): name for name in known}
     nearest = get_close_matches(mistyped.lower(), by_lower_case, n=1)
     return f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
+
+
+def stripping_hint(label: str, classes: Iterable[object]) -> str:
+    """A sentence with a leading space, if --strip-label would turn `label` into one of the classes."""
+    for known in classes:
+        if isinstance(known, str) and known in label:
+            extra = "".join(sorted(set(label.replace(known, "", 1))))
+            if extra and not any(map(str.isalnum, extra)) and label.strip(extra) == known:
+                return f" To read it as {known!r}, add --strip-label {extra!r}."
+    return ""

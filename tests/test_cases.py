@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from sklearn.datasets import load_svmlight_file
 from sklearn.metrics import ndcg_score
 
 import extboost
@@ -168,3 +169,105 @@ def test_queries_stay_whole_across_files(ids, tmp_path):
     expected = pytest.approx(ndcg_score(y.reshape(3, 30), scores.reshape(3, 30), k=5))
     assert model.history["valid"]["ndcg@5"][-1] == expected
     assert model.evaluate(files, metric="ndcg@5")["metrics"]["ndcg@5"] == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "reading", "typed"),
+    [
+        (["1", "2", "-999"], {"na_values": -999}, [1, 2, None]),
+        (["5", "1.200", "2.500"], {"thousands": "."}, [5, 1200, 2500]),
+        (["1,100", "1,200", "2,500"], {"decimal": ","}, [1.1, 1.2, 2.5]),
+        (["01/02/24", "01/03/24", "02/01/24"], {"date_format": "%d/%m/%y"}, ["01/02/24", "01/03/24", "02/01/24"]),
+    ],
+)
+def test_stores_and_models_remember_what_values_mean(cells, reading, typed, tmp_path):
+    y = [0, 9, 9] if "na_values" in reading else [0, 9, 4]
+    path = write(tmp_path / "a.csv", ["x;y", *(f"{x};{label}" for x, label in zip(cells, y, strict=True))])
+    extboost.ingest(path, label="y", shards=tmp_path / "store", **reading)
+    store = extboost.ingest(path, shards=tmp_path / "store", append=True)
+    extboost.train(store, valid=path, **MEANS).save(tmp_path / "model.json")
+    model = extboost.load(tmp_path / "model.json")
+    for data in (path, {"x": typed}):
+        np.testing.assert_allclose(model.predict(data), y, atol=1e-4)
+    continued = extboost.train(path, label="y", init_model=model, **MEANS)
+    errors = [model.history["valid"]["rmse"][-1], *(m.evaluate(path)["metrics"]["rmse"] for m in (model, continued))]
+    assert errors == pytest.approx([0] * 3, abs=1e-4)
+
+
+def test_a_remembered_option_reaches_arrays_and_yields_to_a_given_one():
+    x = np.array([[1.0], [2], [-999]])
+    model = extboost.train((x, [0, 9, 9]), na_values=-999, **MEANS)
+    np.testing.assert_allclose(model.predict(x), [0, 9, 9], atol=1e-4)
+    np.testing.assert_allclose(model.predict(x, na_values=""), [0, 9, 0], atol=1e-4)
+    grouped = assert_fits({"x": [1.5, 1500], "y": [0, 9]}, [0, 9], thousands=".")
+    np.testing.assert_allclose(grouped.predict({"x": ["1.500"]}), [9], atol=1e-4)
+    np.testing.assert_allclose(grouped.predict({"x": ["1.500"]}, decimal="."), [0], atol=1e-4)
+
+
+def test_an_array_and_a_table_give_the_same_file_though_the_last_column_is_dropped(tmp_path):
+    x, y = np.arange(12.0).reshape(6, 2), np.arange(6.0) / 2
+    for name, data in [("a", (x, y)), ("b", {"label": y, "f0": x[:, 0], "f1": x[:, 1]})]:
+        extboost.train(data, label="label", drop="f1", **MEANS).save(tmp_path / name)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
+def test_a_file_without_a_header_has_the_training_columns_with_or_without_the_label(tmp_path):
+    options = {"no_header": True, "label": "f0", "drop": "f2", **MEANS}
+    rows = write(tmp_path / "train.csv", ["0,1,7", "5,2,-7"])
+    extboost.train(rows, **options).save(tmp_path / "model.json")
+    model = extboost.load(tmp_path / "model.json")
+    unlabelled = write(tmp_path / "unlabelled.csv", ["1,7", "2,-7"])
+    for data in (rows, unlabelled):
+        np.testing.assert_allclose(model.predict(data, no_header=True), [0, 5], atol=1e-4)
+    with pytest.raises(extboost.DataError, match="too few columns to include the label"):
+        model.evaluate(unlabelled, no_header=True)
+    with_id = write(tmp_path / "id.csv", ["1,0,1,7", "2,5,2,-7"])
+    with pytest.raises(extboost.DataError, match=r"4 columns without names.*--column-names"):
+        model.predict(with_id, no_header=True)
+    with pytest.raises(extboost.DataError, match=r"4 columns without names.*--column-names"):
+        extboost.train(rows, valid=with_id, **options)
+
+
+def test_an_offset_moves_with_the_features_when_the_label_is_left_out(tmp_path):
+    rows = write(tmp_path / "train.csv", ["10,10,1", "25,20,2"])
+    model = extboost.train(rows, no_header=True, label="f0", offset="f1", **MEANS)
+    unlabelled = write(tmp_path / "new.csv", ["100,1", "200,2"])
+    np.testing.assert_allclose(model.predict(unlabelled, no_header=True), [100, 205], atol=1e-4)
+
+
+def test_a_matrix_that_scikit_learn_moved_to_the_left_is_refused(tmp_path):
+    path = write(tmp_path / "a.svm", ["0 1:1", "5 2:1", "9 3:1"])
+    model = extboost.train(path, **MEANS)
+    with pytest.raises(extboost.DataError, match="zero_based=True"):
+        model.predict(load_svmlight_file(path)[0])
+    with pytest.raises(extboost.DataError, match="zero_based=True"):
+        extboost.train(path, valid=load_svmlight_file(path), **MEANS)
+    np.testing.assert_allclose(model.predict(load_svmlight_file(path, zero_based=True)[0]), [0, 5, 9], atol=1e-4)
+
+
+def test_stripped_labels_are_one_class():
+    data = {"x": [1, 1, 2, 2, 3], "y": pa.array(["no", "no.", "yes.", "yes", "."]).dictionary_encode()}
+    model = extboost.train(data, label="y", strip_label=".", rounds=1, min_child_weight=0)
+    assert model.task.classes == ("no", "yes")
+    assert model.evaluate(data, metric="error") == {"rows": 4, "rows_left_out": 1, "metrics": {"error": 0}}
+
+
+def test_calls_in_the_style_of_other_libraries_show_the_right_one(tmp_path):
+    x, y = np.arange(8.0).reshape(4, 2), np.arange(4.0) / 2
+    store, batches = extboost.ingest((x, y), shards=tmp_path), iter([(x, y)])
+    model = extboost.train(store, rounds=1)
+    for call, remedy in [
+        (lambda: extboost.train(x, y), "train((X, y), ...)"),
+        (lambda: extboost.train({"eta": 0.1}, (x, y), 10), "train(data, **params)"),
+        (lambda: extboost.train(x, label=y), "(X, y) as the data"),
+        (lambda: extboost.train((x, y), weight=y), "(X, y, weights)"),
+        (lambda: extboost.train((x, y), group=[2, 2]), "name of a column"),
+        (lambda: extboost.train((x, y), learning_rate=0.1), "'eta'"),
+        (lambda: extboost.train(batches, valid=batches), "already read"),
+        (lambda: model.evaluate(x, y), "evaluate((X, y), ...)"),
+        (lambda: model.evaluate(x, label=y), "(X, y) as the data"),
+        (lambda: model.predict(store), "the data it was made from"),
+    ]:
+        with pytest.raises(extboost.UsageError) as raised:
+            call()
+        assert remedy in str(raised.value)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from typing import Any, Literal
 
@@ -20,6 +20,7 @@ from extboost.store.store import Store
 
 
 def training_store(data: Any, options: TrainOptions, budget: Budget, held: ExitStack) -> Store:
+    _refuse_second_reading([data, *_named_sets(options.valid).values()])
     if not isinstance(data, Store):
         finer = options.max_bin == StoreOptions.max_bin and not _is_fine_enough(options.max_bin, options)
         binning = dataclasses.replace(options, max_bin=_bins_to_advise(options)) if finer else options
@@ -29,6 +30,17 @@ def training_store(data: Any, options: TrainOptions, budget: Budget, held: ExitS
         store = data
     _refuse_coarse_bins(store, options)
     return store
+
+
+def _refuse_second_reading(sources: list[Any]) -> None:
+    items = [item for source in sources for item in (source if isinstance(source, list) else [source])]
+    iterators = [id(item) for item in items if isinstance(item, Iterator)]
+    piped = sum(isinstance(item, str) and item == "-" for item in items)
+    if piped > 1 or len(set(iterators)) < len(iterators):
+        raise UsageError(
+            f"{'Standard input' if piped > 1 else 'An iterator'} is given twice, and would be already read the second "
+            "time. Give --valid its own data: a file, or a function that returns a new iterator."
+        )
 
 
 def _refuse_ingest_options(data: Store, options: TrainOptions) -> None:

@@ -34,7 +34,7 @@ def train(data: Any, options: TrainOptions) -> Model:
     """Train gradient-boosted trees on a store, or on any source, which is first ingested into a scratch store."""
     budget, started = Budget.of(options.memory), time.perf_counter()
     initial = continuing.initial_model(options)
-    options = continuing.with_loss_of(initial, options) if initial else options
+    options = continuing.with_loss_of(initial, options).following(initial.reading) if initial else options
     with ExitStack() as held:
         store = training_store(data, options, budget, held)
         task = choose_task(store.label, store.roles, options)
@@ -73,6 +73,8 @@ def train(data: Any, options: TrainOptions) -> Model:
         trees=trees,
         input_names=tuple(field.name for field in store.bins.fields),
         sparse_width=store.sparse_width,
+        width=store.contents.coding.width,
+        reading=store.contents.coding.reading,
         roles=store.roles,
         zero_as_missing=store.bins.zero_as_missing,
         parameters=_parameters(options) | constraints.by_name(store.bins),

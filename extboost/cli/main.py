@@ -16,6 +16,8 @@ from extboost.cli.progress import say
 from extboost.cli.signals import Terminated, unwind_on_signals
 from extboost.cli.text import printable
 from extboost.errors import ExtboostError, UsageError
+from extboost.options.base import flag
+from extboost.options.synonyms import OUR_NAMES
 
 # As a shell reports death by SIGINT, SIGPIPE and SIGTERM.
 INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143
@@ -44,7 +46,7 @@ def run(arguments: Sequence[str]) -> int:
         command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except CycloptsError as error:
-        return _fail(error, UsageError.exit_status)
+        return _fail(_likely_slip(arguments) or error, UsageError.exit_status)
     except ExtboostError as error:
         return _fail(error, error.exit_status)
     except BrokenPipeError:
@@ -57,6 +59,16 @@ def run(arguments: Sequence[str]) -> int:
         say("Stopped.")
         return TERMINATED if isinstance(stop, Terminated) else INTERRUPTED
     return 0
+
+
+def _likely_slip(arguments: Sequence[str]) -> str | None:
+    """A better message than the parser's, for a command line that it refused."""
+    if len(arguments) > 1 and arguments[0] == "info" and not arguments[1].startswith("-"):
+        return f"Say what {arguments[1]} is: a store (info --shards FOLDER...) or a model (info --model FILE)."
+    for typed in (argument.partition("=")[0] for argument in arguments if argument.startswith("--")):
+        if ours := OUR_NAMES.get(typed[2:].replace("-", "_")):
+            return f"There is no option {typed}. Did you mean {flag(ours)}?"
+    return None
 
 
 def _fail(cause: object, status: int) -> int:

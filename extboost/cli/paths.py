@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from extboost.errors import ExtboostError, UsageError
+from extboost.options.ingest import refuse_store_file
 
 
 def source_of(paths: Sequence[str]) -> str | list[str]:
@@ -29,6 +30,7 @@ def validation_sets(paths: Sequence[str]) -> list[str] | dict[str, list[str]]:
 def check_model_path(model: str, inputs: Iterable[str]) -> None:
     """Refuse now, not after hours of work, a file that could not be written or that would replace an input."""
     path = Path(model)
+    refuse_store_file(path)
     if model == "-" or (path.exists() and not path.is_file()):
         raise UsageError(f"--model {model} is not a regular file. Name one, such as model.json.")
     if path.exists() and any(Path(each).exists() and path.samefile(each) for each in inputs):

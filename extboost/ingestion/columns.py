@@ -88,7 +88,7 @@ def match_columns(source: Source, reference: Store) -> Columns:
         if name not in known and not is_numbered:
             raise DataError(
                 f"{source.name} has no column {name!r}, which the training data has as a {role} column. "
-                f"Add it, or rename the one that holds it.{suggestion(name, known)}"
+                f"Add it, or rename the one that holds it.{suggestion(name, known)}{_header_hint(source)}"
             )
     return Columns(_role_fields(roles, Kind.CATEGORY if reference.label.is_text else Kind.NUMBER), features)
 
@@ -112,7 +112,12 @@ def _require_columns(source: Source, known: set[str], option: str, names: Iterab
     for name in names:
         if name not in known:
             hint = suggestion(str(name), known) or f" It has {_some(source.names)}."
-            raise UsageError(f"{flag(option)}: {source.name} has no column {name!r}.{hint}")
+            raise UsageError(f"{flag(option)}: {source.name} has no column {name!r}.{hint}{_header_hint(source)}")
+
+
+def _header_hint(source: Source) -> str:
+    looks_like_data = any(re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", name) for name in source.names)
+    return " If the first line is data, use --no-header or --column-names." * looks_like_data
 
 
 def _some(names: Iterable[str]) -> str:

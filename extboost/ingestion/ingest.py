@@ -4,8 +4,9 @@ from typing import Any
 
 from extboost.errors import StoreError, UsageError
 from extboost.ingestion.blocks import BlockMaker
-from extboost.ingestion.columns import ROLES, choose_columns, match_columns
+from extboost.ingestion.columns import ROLES
 from extboost.ingestion.labels import joined_labels
+from extboost.ingestion.opening import open_rows, remembering
 from extboost.ingestion.rows import Rows
 from extboost.ingestion.survey import survey
 from extboost.ingestion.workspace import Workspace
@@ -13,8 +14,6 @@ from extboost.options.base import flag, keywords_of
 from extboost.options.ingest import IngestOptions
 from extboost.runtime.budget import Budget
 from extboost.runtime.progress import log
-from extboost.sources.open import open_source
-from extboost.sources.source import Source
 from extboost.store.contents import Census, Contents
 from extboost.store.folders import folder_list
 from extboost.store.store import Store, open_store
@@ -34,25 +33,25 @@ def ingest(source: Any, options: IngestOptions) -> Store:
             )
         write = _append if options.append else _create
         with Workspace(options, budget, folders) as workspace:
-            transaction.commit(write(open_source(source, options), options, transaction, workspace))
+            transaction.commit(write(source, options, transaction, workspace))
         store = open_store(folders)
     _log_summary(store)
     return store
 
 
-def _create(source: Source, options: IngestOptions, transaction: Transaction, workspace: Workspace) -> Contents:
-    rows = Rows(source, choose_columns(source, options), workspace, None)
-    coding = survey(rows, options, workspace)
+def _create(data: Any, options: IngestOptions, transaction: Transaction, workspace: Workspace) -> Contents:
+    rows = Rows(*open_rows(data, options, None), workspace, None)
+    coding = remembering(survey(rows, options, workspace), rows.source, options)
     writer = transaction.begin()
     census = BlockMaker(rows, coding, workspace).write(writer, options.compression)
     return Contents(coding, census, writer.table())
 
 
-def _append(source: Source, options: IngestOptions, transaction: Transaction, workspace: Workspace) -> Contents:
+def _append(data: Any, options: IngestOptions, transaction: Transaction, workspace: Workspace) -> Contents:
     store = open_store(transaction.folders)
     _check_options(store, options)
     coding, old = store.contents.coding, store.contents.census
-    rows = Rows(source, match_columns(source, store), workspace, store, appending=True)
+    rows = Rows(*open_rows(data, options, store), workspace, store, appending=True)
     writer = transaction.begin(store.contents.table)
     maker = BlockMaker(rows, coding, workspace, counts_outside=True)
     new = maker.write(writer, options.compression)

@@ -12,7 +12,7 @@ from extboost.binning.bins import Vocabulary
 from extboost.binning.categories import TextCoder, TextTally
 from extboost.binning.labels import MOST_CLASSES, LabelSummary
 from extboost.binning.texts import NULL, row_hashes
-from extboost.errors import DataError, suggestion
+from extboost.errors import DataError, stripping_hint, suggestion
 from extboost.sources.batch import Batch, Field, Kind
 
 _REQUIREMENTS: dict[str, tuple[Callable[[np.ndarray], np.ndarray | bool], str]] = {
@@ -66,9 +66,10 @@ class LabelTally:
         if self._coder and self._known and (is_unknown := self._coder.is_unknown(labels)).any():
             row = int(is_unknown.argmax())
             label = labels[row].as_py()
+            hint = stripping_hint(label, self._known.values) or suggestion(label, map(str, self._known.values))
             raise DataError(
                 f"{batch.place(row)}: the label {label!r} is not one of the training data's. Correct or remove the "
-                f"row, or ingest all the data together.{suggestion(label, map(str, self._known.values))}"
+                f"row, or ingest all the data together.{hint}"
             )
         self._texts.add([labels])
         if not self._texts.is_exact:

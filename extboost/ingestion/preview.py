@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, cast
 
 from extboost.ingestion.blocks import BlockMaker
-from extboost.ingestion.columns import Columns, choose_columns, match_columns
+from extboost.ingestion.columns import Columns
+from extboost.ingestion.opening import open_rows
 from extboost.ingestion.rows import Rows
 from extboost.ingestion.survey import survey
 from extboost.ingestion.workspace import Workspace
@@ -15,7 +16,6 @@ from extboost.options.base import keywords_of
 from extboost.options.ingest import IngestOptions
 from extboost.runtime.budget import Budget
 from extboost.sources.batch import Batch, Field
-from extboost.sources.open import open_source
 from extboost.sources.source import Source
 from extboost.store.contents import Contents
 from extboost.store.description import describe
@@ -32,9 +32,8 @@ def preview(source: Any, options: IngestOptions) -> dict[str, Any]:
 
     A source that can be read only once has no `rows` or `expected_bytes`, and loses its first rows.
     """
-    opened = open_source(source, options)
     reference = open_store(options.shards) if options.append else None
-    columns = match_columns(opened, reference) if reference else choose_columns(opened, options)
+    opened, columns = open_rows(source, options, reference)
     with Workspace(options, Budget.of(options.memory)) as workspace:
         head = _Head(opened, columns, workspace)
         rows = Rows(cast(Source, head), columns, workspace, reference)

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from extboost.ingestion.blocks import BlockMaker
-from extboost.ingestion.columns import choose_columns, match_columns
+from extboost.ingestion.opening import open_rows, remembering
 from extboost.ingestion.rows import Rows
 from extboost.ingestion.survey import survey
 from extboost.ingestion.workspace import Workspace
 from extboost.options.ingest import StoreOptions
 from extboost.runtime.budget import Budget
 from extboost.runtime.progress import log
-from extboost.sources.open import open_source
 from extboost.store.contents import Contents
 from extboost.store.pages import DataFile
 from extboost.store.store import Store
@@ -39,12 +38,11 @@ def scratch_store(
 def _fill(
     data: Any, options: StoreOptions, reference: Store | None, workspace: Workspace, writer: BlockWriter
 ) -> Contents:
-    source = open_source(data, options)
-    columns = match_columns(source, reference) if reference else choose_columns(source, options)
+    source, columns = open_rows(data, options, reference)
     rows = Rows(source, columns, workspace, reference)
     if rows.left_out:
         log.info("Left out %s rows of %s that have no label.", f"{rows.left_out:,}", source.name)
-    coding = reference.contents.coding if reference else survey(rows, options, workspace)
+    coding = reference.contents.coding if reference else remembering(survey(rows, options, workspace), source, options)
     # One block is read once and then stays in memory, so compressing it would only cost time.
     compression = "none" if options.compression == "auto" and rows.count <= coding.block_rows else options.compression
     census = BlockMaker(rows, coding, workspace).write(writer, compression)

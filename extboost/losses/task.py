@@ -10,6 +10,7 @@ from extboost.binning.labels import MOST_CLASSES, LabelSummary
 from extboost.errors import DataError, UsageError, suggestion
 from extboost.losses.classification import Logistic, LogisticRegression, Softmax
 from extboost.losses.custom import Custom
+from extboost.losses.doubts import warn_of_class_numbers, warn_of_text_classes
 from extboost.losses.objective import Objective
 from extboost.losses.ranking import Map, Ndcg, Pairwise
 from extboost.losses.regression import Gamma, Poisson, SquaredError, Tweedie
@@ -96,6 +97,10 @@ def choose_task(label: LabelSummary, roles: Mapping[str, str], options: LossOpti
     log.info("Objective: %s%s", kind.name, reason)
     if classes and kind is Logistic:
         log.info("Positive class: %r (the other is %r)", classes[1], classes[0])
+    if label.is_text:
+        warn_of_text_classes(label)
+    elif kind is SquaredError and options.objective is None:
+        warn_of_class_numbers(label)
     texts = tuple(map(str, label.values)) if label.is_text else ()
     return Task(objective, classes, label.name, texts, "group" in roles)
 

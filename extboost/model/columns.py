@@ -1,62 +1,72 @@
-"""Which column of some data holds each of a model's features."""
+"""Which column of some data holds each column that a model was trained on."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from extboost.errors import DataError
+from extboost.ingestion.columns import column_number
 from extboost.options.reading import Reading
 from extboost.sources.source import Source
+from extboost.sources.unnamed import has_no_names, matrix_in, numbered_width, shifted_matrix
 
 if TYPE_CHECKING:
     from extboost.model.model import Model
-
-
-def column_number(name: str) -> int | None:
-    return int(name[1:]) if re.fullmatch(r"f(0|[1-9][0-9]{0,9})", name) else None
 
 
 def _numbered(count: int) -> list[str]:
     return [f"f{index}" for index in range(count)]
 
 
-def _is_matrix(data: Any) -> bool:
-    matrix = data[0] if isinstance(data, tuple) else data
-    return (isinstance(matrix, np.ndarray) and not matrix.dtype.names) or hasattr(matrix, "tocsr")
+def implied_width(names: Iterable[str]) -> int:
+    """The fewest numbered columns that include these."""
+    return max((number + 1 for number in map(column_number, names) if number is not None), default=0)
 
 
-def feature_columns(model: "Model", data: Any, source: Source, reading: Reading) -> list[str]:
-    """Columns go by name. Those that have none go by position, if there are as many as in training."""
-    names = [feature.name for feature in model.features]
-    roles = (source.default_label, source.default_weight, source.default_group)
-    given = [name for name in source.names if name not in roles]
-    width = source.sparse_width if source.is_sparse else len(given)
-    if width is None or reading.column_names or given != _numbered(len(given)):
-        return names
+def moved_columns(model: "Model", data: Any, source: Source, reading: Reading) -> Mapping[str, str | None]:
+    """The training columns that go by another name in this source, with None for those that it leaves out.
+
+    Columns go by name. Those that have none go by position, if their number shows which they are.
+    """
+    width = numbered_width(source)
+    if width is None or reading.column_names:
+        return {}
     if model.sparse_width is not None:
-        if _is_matrix(data) and not source.is_sparse and width < model.sparse_width:
-            raise _wrong_width(source, width, f"{model.sparse_width:,} sparse ones")
-        return names
-    has_no_names = _is_matrix(data) or reading.no_header
-    if not has_no_names and any(column_number(name) is not None for name in model.input_names):
-        return names
-    if width == len(model.input_names) and (has_no_names or not source.is_sparse):
-        position = dict(zip(model.input_names, _numbered(width), strict=True))
-        return [position[name] for name in names]
-    if has_no_names and not _is_laid_out_as_in_training(model, width, reading):
-        raise _wrong_width(source, width, _listing(model.input_names))
-    return names
+        _check_sparse_width(model, matrix_in(data), source, width)
+        return {}
+    nameless = has_no_names(data, source, reading)
+    if not nameless and (source.is_sparse or implied_width(model.input_names)):
+        return {}
+    whole = _numbered(_training_width(model))
+    unlabelled = [name for name in whole if name != model.roles.get("label")]
+    for layout in (whole, unlabelled, model.input_names):
+        if layout and len(layout) == width:
+            return dict.fromkeys(whole) | dict(zip(layout, _numbered(width), strict=True))
+    if not nameless:
+        return {}
+    expected = _listing(model.input_names)
+    if len(whole) > len(model.input_names):
+        expected += f", out of {len(whole):,} columns in all ({len(unlabelled):,} without the label)"
+    raise _wrong_width(source, width, expected)
 
 
-def _is_laid_out_as_in_training(model: "Model", width: int, reading: Reading) -> bool:
-    """Whether training too read numbered columns, of which some, such as the label, were not features."""
-    numbers = [column_number(name) for name in model.input_names]
-    if any(number is None or number >= width for number in numbers):
-        return False
-    has_numbered_role = any(column_number(name) is not None for name in model.roles.values())
-    return reading.no_header or has_numbered_role or numbers != list(range(len(numbers)))
+def _training_width(model: "Model") -> int:
+    """How many numbered columns the training data had, features or not; 0 if its columns had names."""
+    if any(column_number(name) is None for name in model.input_names):
+        return 0
+    return model.width or implied_width([*model.input_names, *model.roles.values()])
+
+
+def _check_sparse_width(model: "Model", matrix: Any, source: Source, width: int) -> None:
+    """scikit-learn moves the columns of a LibSVM file that has no index 0 one to the left."""
+    assert model.sparse_width is not None
+    if matrix is None or width == model.sparse_width:
+        return
+    is_narrower = width < model.sparse_width
+    if is_narrower and not source.is_sparse:
+        raise _wrong_width(source, width, f"{model.sparse_width:,} sparse ones")
+    may_start_at_1 = source.is_sparse and all(feature.sparse_column != 0 for feature in model.features)
+    if may_start_at_1 and (is_narrower or not matrix.tocsr().indices.all()):
+        raise shifted_matrix(source, model.sparse_width)
 
 
 def _listing(names: Sequence[str]) -> str:

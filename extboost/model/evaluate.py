@@ -11,8 +11,9 @@ import numpy as np
 from extboost.binning.bins import Vocabulary
 from extboost.binning.categories import TextCoder
 from extboost.binning.texts import row_hashes, take
-from extboost.errors import DataError, UsageError
+from extboost.errors import DataError, UsageError, stripping_hint
 from extboost.ingestion.chunks import query_starts
+from extboost.ingestion.opening import mention_side_files, stripped_labels
 from extboost.ingestion.queries import QueryLog
 from extboost.ingestion.workspace import Workspace
 from extboost.losses.metrics import Metric, metrics_for
@@ -53,6 +54,8 @@ class _Rows:
 
 def evaluate(model: "Model", data: Any, options: EvaluateOptions) -> dict[str, Any]:
     metrics = metrics_for(options.metric, model.task, has_queries=True)
+    if not options.side_files:
+        mention_side_files(data)
     reader = _Labelled(model, Scorer(model, data, options), options, any(metric.needs_queries for metric in metrics))
     totals: list[Any] = [0.0] * len(metrics)
     with closing(_by_query(reader, metrics, options) if reader.group else _by_batch(reader, metrics)) as pieces:
@@ -101,18 +104,22 @@ class _Labelled:
         self.scorer, self._task, source = scorer, model.task, scorer.source
         texts = tuple(label for label in model.task.classes or () if isinstance(label, str))
         self._coder = TextCoder(Vocabulary(texts, has_rare=True)) if texts else None
-        name = options.label or source.default_label or model.task.label_name
+        self._options = options
+        name = options.label or source.default_label or scorer.own_name(model.task.label_name, "label")
         self.label = Field(name, Kind.CATEGORY if texts else Kind.NUMBER)
-        self.weight = options.weight or source.default_weight or model.roles.get("weight")
+        self.weight = options.weight or source.default_weight or self._as_in_training(model, "weight")
         if self.weight and not options.weight and self.weight not in source.names:
             log.warning("%s lacks the weight column %r, so all rows count alike.", source.name, self.weight)
             self.weight = None
-        self.group = (options.group or source.default_group or model.roles.get("group")) if ranks else None
+        self.group = (options.group or source.default_group or self._as_in_training(model, "group")) if ranks else None
         if ranks and not self.group:
             raise UsageError("A ranking metric needs the query of each row. Name its column with --group.")
         roles = ((self.weight, Kind.NUMBER), (self.group, Kind.CATEGORY))
         self._fields = [self.label, *(Field(name, kind) for name, kind in roles if name)]
         self.read = self.labelled = 0
+
+    def _as_in_training(self, model: "Model", role: str) -> str | None:
+        return self.scorer.own_name(model.roles[role], role) if role in model.roles else None
 
     def map(self, function: Callable[[_Rows, Batch], Result]) -> Generator[Result, None, None]:
         """`function` of each batch's labelled rows, and of a batch of their query ids."""
@@ -144,11 +151,13 @@ class _Labelled:
         return rows, Batch(len(kept), ids, None, lambda row: place(int(kept[row])))
 
     def _text_labels(self, batch: Batch, coder: TextCoder) -> np.ndarray:
-        column = self.scorer.column(batch, self.label)
+        column = stripped_labels(self.scorer.column(batch, self.label), self._options)
         codes = coder.codes(column)
         if (unknown := codes == coder.unknown).any():
             row = int(unknown.argmax())
-            raise DataError(f"{batch.place(row)}: {self._task.unknown_class(shown(column[row].as_py()))}")
+            text = column[row].as_py()
+            hint = stripping_hint(text, self._task.classes or ())
+            raise DataError(f"{batch.place(row)}: {self._task.unknown_class(shown(text))}{hint}")
         return np.where(codes == coder.missing, np.nan, codes)
 
     def _number_labels(self, batch: Batch) -> np.ndarray:

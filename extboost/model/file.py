@@ -15,9 +15,12 @@ from extboost.losses.custom import Custom
 from extboost.losses.task import OBJECTIVES, Task
 from extboost.model.feature import Feature
 from extboost.model.tree import LEAF, Tree
+from extboost.options.ingest import refuse_store_file
 from extboost.options.losses import LossOptions
+from extboost.options.reading import Reading
 from extboost.runtime.files import published
 from extboost.sources.batch import Kind
+from extboost.sources.part import MOST_COLUMNS
 
 if TYPE_CHECKING:
     from extboost.model.model import Model
@@ -51,6 +54,7 @@ def _encode(value: Any) -> bytes:
 
 
 def write(model: "Model", path: Path) -> None:
+    refuse_store_file(path)
     head = _encode(_head(model))
     try:
         with published(path) as output:
@@ -76,6 +80,8 @@ def _head(model: "Model") -> dict[str, Any]:
         "roles": dict(sorted(model.roles.items())),
         "input_names": model.input_names,
         "sparse_width": model.sparse_width,
+        **({"width": model.width} if model.width else {}),
+        **({"reading": model.reading} if model.reading else {}),
         "zero_as_missing": model.zero_as_missing,
         "parameters": dict(sorted(model.parameters.items())),
         "history": model.history,
@@ -171,6 +177,8 @@ def _model_fields(document: dict[str, Any]) -> dict[str, Any]:
         "trees": [_tree(entry, features, f"tree {index}") for index, entry in enumerate(document["trees"])],
         "input_names": _texts(document["input_names"], "the input names"),
         "sparse_width": _typed(document, "sparse_width", int | None),
+        "width": _width(document),
+        "reading": Reading(**document.get("reading", {})).meanings(),
         "roles": document["roles"],
         "zero_as_missing": _typed(document, "zero_as_missing", bool),
         "parameters": _typed(document, "parameters", dict),
@@ -181,6 +189,12 @@ def _model_fields(document: dict[str, Any]) -> dict[str, Any]:
         "best_round": _typed(document, "best_round", int | None),
         "best_score": None if document["best_score"] is None else float(document["best_score"]),
     }
+
+
+def _width(document: dict[str, Any]) -> int | None:
+    width = document.get("width")
+    _require(width is None or (type(width) is int and 0 < width <= MOST_COLUMNS), "'width' is out of range")
+    return width
 
 
 def _task(document: dict[str, Any]) -> Task:

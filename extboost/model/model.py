@@ -10,6 +10,7 @@ import numpy as np
 
 from extboost.losses.task import Task
 from extboost.model import evaluate, file, output, predict
+from extboost.model.columns import implied_width
 from extboost.model.feature import Feature
 from extboost.model.forest import Forest
 from extboost.model.tree import LEAF, Tree
@@ -29,6 +30,8 @@ class Model:
     trees: list[Tree]  # round by round: tree i adds to output i % outputs
     input_names: tuple[str, ...] = ()  # all named training features, in order: the columns of a bare array
     sparse_width: int | None = None
+    width: int | None = None  # of training data with numbered columns, if the last of them went unused
+    reading: Mapping[str, Any] = field(default_factory=dict)  # the options that said what its values mean
     roles: Mapping[str, str] = field(default_factory=dict)
     zero_as_missing: bool = False
     parameters: dict[str, Any] = field(default_factory=dict)
@@ -39,6 +42,8 @@ class Model:
 
     def __post_init__(self) -> None:
         self.task.objective.centre = float(self.intercept[0])
+        if self.width and self.width <= implied_width([*self.input_names, *self.roles.values()]):
+            self.width = None  # so that the file is the same as from named columns
 
     def __repr__(self) -> str:
         return f"<extboost.Model: {self.task.objective.name}, {self.rounds} rounds, {len(self.features)} features used>"
@@ -59,22 +64,22 @@ class Model:
     @method_keywords_of(PredictOptions)
     def predict(self, data: Any, options: PredictOptions) -> np.ndarray:
         """For each row of any source: the value, the probability of the positive class, or one for each class."""
-        return predict.predict(self, data, options)
+        return predict.predict(self, data, options.following(self.reading))
 
     @method_keywords_of(PredictOptions)
     def predict_batches(self, data: Any, options: PredictOptions) -> Iterator[np.ndarray]:
         """What `predict` returns, in pieces and in bounded memory."""
-        return predict.predict_batches(self, data, options)
+        return predict.predict_batches(self, data, options.following(self.reading))
 
     @method_keywords_of(WriteOptions)
     def write_predictions(self, data: Any, options: WriteOptions) -> dict[str, Any]:
         """Write a row of predictions for each row of `data`. Returns the `output`, its `rows` and its `columns`."""
-        return output.write_predictions(self, data, options)
+        return output.write_predictions(self, data, options.following(self.reading))
 
     @method_keywords_of(EvaluateOptions)
     def evaluate(self, data: Any, options: EvaluateOptions) -> dict[str, Any]:
         """`metrics` by name, over the `rows` that have a label; the others are counted in `rows_left_out`."""
-        return evaluate.evaluate(self, data, options)
+        return evaluate.evaluate(self, data, options.following(self.reading))
 
     def importance(self) -> dict[str, float]:
         """The total gain of each feature's splits, greatest first."""
@@ -97,6 +102,7 @@ class Model:
             "features": len(self.input_names) + (self.sparse_width or 0),
             "features_used": len(self.features),
             "roles": self.roles,
+            **({"reading": self.reading} if self.reading else {}),
             "parameters": self.parameters,
             "best_round": self.best_round,
             "best_score": self.best_score,

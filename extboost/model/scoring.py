@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from extboost.errors import DataError
-from extboost.model.columns import column_number, feature_columns
+from extboost.errors import DataError, UsageError
+from extboost.ingestion.columns import column_number
+from extboost.model.columns import moved_columns
 from extboost.model.forest import DenseCells, SparseCells
+from extboost.model.unseen import UnseenCategories
 from extboost.options.resources import MIB
 from extboost.options.scoring import PredictOptions
 from extboost.runtime.budget import Budget
@@ -20,6 +22,7 @@ from extboost.sources.convert import convert
 from extboost.sources.open import open_source
 from extboost.sources.part import BATCH_ROWS, BATCH_SHARE
 from extboost.sources.rebatch import at_most
+from extboost.store.store import Store
 
 if TYPE_CHECKING:
     from extboost.model.model import Model
@@ -47,13 +50,17 @@ class Scorer:
     """A model bound to one source."""
 
     def __init__(self, model: "Model", data: Any, options: PredictOptions) -> None:
+        if isinstance(data, Store):
+            raise UsageError("A store holds bins, not values, and cannot be scored. Give the data it was made from.")
         self.source = open_source(data, options)
+        self._moved = moved_columns(model, data, self.source, options)
+        self._unseen = UnseenCategories(model.features)
         self._model, self._forest, self._options = model, model.forest, options
         self._dense: dict[int, Field] = {}
         self._unconverted: set[str] = set()
         numbered: dict[int, int] = {}
         named = set(self.source.names)
-        for index, name in enumerate(feature_columns(model, data, self.source, options)):
+        for index, name in enumerate(self.own_name(feature.name, "feature") for feature in model.features):
             kind = model.features[index].kind
             number = column_number(name) if self.source.is_sparse and name not in named else None
             if number is not None and kind is Kind.NUMBER:
@@ -61,10 +68,22 @@ class Scorer:
             else:
                 self._dense[index] = Field(name, kind)
         self._find_features = _feature_finder(numbered, len(model.features)) if numbered else None
-        self._offsets = {role: model.roles[role] for role in ("offset", "exposure") if role in model.roles}
+        self._offsets = {
+            role: self.own_name(model.roles[role], role) for role in ("offset", "exposure") if role in model.roles
+        }
         for role, name in self._offsets.items():
             if name not in named and not self.source.is_sparse:
                 raise DataError(f"{self.source.name} has no column {name!r}, which the model needs as its {role}.")
+
+    def own_name(self, name: str, role: str) -> str:
+        """What this source calls a column of the training data."""
+        own = self._moved.get(name, name)
+        if own is None:
+            raise DataError(
+                f"{self.source.name} has too few columns to include the {role}, which was {name!r} in training. "
+                "Lay it out as the training data was, or name its columns with --column-names."
+            )
+        return own
 
     def map(
         self, function: Callable[[Batch], Result], title: str, extra: Sequence[Field] = ()
@@ -87,6 +106,7 @@ class Scorer:
             for rows, result in results:
                 advance(rows)
                 yield result
+        self._unseen.warn(self.source.name)
 
     def _plan(self) -> tuple[int, int, int]:
         """Threads, the reader's bytes, and the rows to score at a time."""
@@ -130,7 +150,9 @@ class Scorer:
             margins += offset
         cells = np.empty((len(self._dense), batch.rows + _ROW_PADDING), np.float32)
         for row, (feature, field) in zip(cells[:, : batch.rows], self._dense.items(), strict=True):
-            self._forest.put_cells(feature, self.column(batch, field), row)
+            column = self.column(batch, field)
+            self._forest.put_cells(feature, column, row)
+            self._unseen.add(feature, column, row)
         places = np.array([list(self._dense), np.arange(len(cells)) * cells.shape[1]], np.int64).T.copy()
         self._forest.add_to(margins, DenseCells(cells.ravel(), 1, places), self._sparse_cells(batch.sparse))
         return margins

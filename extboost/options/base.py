@@ -3,11 +3,12 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from extboost.errors import UsageError, suggestion
+from extboost.options.synonyms import OUR_NAMES
 
 Keywords = ParamSpec("Keywords")
 Set = TypeVar("Set", bound="Options")
@@ -40,6 +41,17 @@ class Options:
         if not fine:
             raise UsageError(f"{flag(name)} must be {expected}, not {value!r}.")
 
+    def require_columns(self, *names: str) -> None:
+        """Refuse values given where the name of their column belongs."""
+        for name in names:
+            value = getattr(self, name)
+            if not isinstance(value, str | None):
+                arrays = {"label": "(X, y) as the data, or ", "weight": "(X, y, weights) as the data, or "}
+                raise UsageError(
+                    f"{name}= takes the name of a column, not a value of type {type(value).__name__}. Pass "
+                    f'{arrays.get(name, "")}a frame or dict that has them as a column, with {name}="its name".'
+                )
+
     def require_whole(self, name: str, least: int, most: int | None = None) -> None:
         self.require(
             name,
@@ -62,6 +74,14 @@ def method_keywords_of(
     return functools.partial(_with_keywords, options)
 
 
+def _misuse(name: str, arguments: Sequence[Any]) -> UsageError:
+    if arguments and isinstance(arguments[0], Mapping):
+        call = f"{name}(data, **params)"
+    else:
+        call = f"{name}(X)" if "predict" in name else f'{name}((X, y), ...) or {name}(data, label="its name", ...)'
+    return UsageError(f"{name}() takes the data as one argument, and all else by keyword: {call}.")
+
+
 def _with_keywords(options: Any, function: Any) -> Any:
     keywords = inspect.signature(options).parameters
     signature = inspect.signature(function)
@@ -71,7 +91,10 @@ def _with_keywords(options: Any, function: Any) -> Any:
     def call(*arguments: Any, **given: Any) -> Any:
         named = {parameter.name: given.pop(parameter.name) for parameter in leading if parameter.name in given}
         for name in given.keys() - keywords.keys():
-            raise UsageError(f"{function.__name__}() has no option {name!r}.{suggestion(name, keywords)}")
+            hint = suggestion(OUR_NAMES.get(name, name), keywords)
+            raise UsageError(f"{function.__name__}() has no option {name!r}.{hint}")
+        if len(arguments) + len(named) != len(leading):
+            raise _misuse(function.__name__, arguments[len(leading) - 1 :])
         return function(*arguments, **named, options=options(**given))
 
     call.__signature__ = signature.replace(parameters=[*leading, *keywords.values()])  # type: ignore[attr-defined]

@@ -1,5 +1,6 @@
 """What the columns are for, and how they are stored."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,12 @@ from extboost.options.reading import Reading
 from extboost.options.resources import Resources
 
 MOST_BINS = 65_535  # a code fits 16 bits
+STORE_FILE = re.compile(r"extboost-([0-9a-f]{16})\.(pages|draft|manifest)")
+
+
+def refuse_store_file(output: Path) -> None:
+    if any(STORE_FILE.fullmatch(path.name) for path in (output, output.resolve())):
+        raise UsageError(f"{output} is a store's file, and writing it would damage the store. Name another file.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +41,7 @@ class Roles(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.require_columns("label", "weight", "group", "offset", "exposure")
         if self.features and self.drop:
             raise UsageError("--features and --drop both choose the columns. Give only one of them.")
 

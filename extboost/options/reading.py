@@ -1,12 +1,15 @@
 """How files are read."""
 
 import codecs
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from extboost.options.base import Options
 
 FORMATS = ("parquet", "csv", "arrow", "jsonl", "libsvm", "npy")
+# The options that say what a value means, not how one file is laid out. Stores and models remember them.
+MEANINGS = ("date_format", "decimal", "na_values", "strip_label", "thousands")
 _DELIMITER_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -40,6 +43,8 @@ class Reading(Options):
     """The encoding of text files, such as cp1252 or utf-16."""
     na_values: Sequence[str] = ()
     """More spellings of a missing value."""
+    strip_label: str | None = None
+    """Characters to remove from both ends of text labels, such as a full stop."""
     side_files: bool = False
     """Read weights from FILE.weight and query sizes from FILE.query, beside each file, as LightGBM does."""
 
@@ -67,3 +72,16 @@ class Reading(Options):
         )
         self.require("date_format", lambda pattern: "%" in pattern, "a strptime pattern such as %d/%m/%Y")
         self.require("encoding", _is_text_encoding, "the name of an encoding, such as utf-8 or cp1252")
+        self.require("strip_label", lambda characters: isinstance(characters, str), "text")
+
+    def meanings(self) -> dict[str, Any]:
+        """Those of `MEANINGS` that were given."""
+        return {name: getattr(self, name) for name in MEANINGS if getattr(self, name)}
+
+    def following(self, remembered: Mapping[str, Any]) -> Self:
+        """These options, with the `remembered` meanings where they say nothing else."""
+        unsaid = {name: value for name, value in remembered.items() if getattr(self, name) in (None, ())}
+        for mark, given in (("decimal", self.thousands), ("thousands", self.decimal)):
+            if unsaid.get(mark) == given:  # one character cannot be both
+                unsaid.pop(mark, None)
+        return replace(self, **unsaid) if unsaid else self

@@ -49,3 +49,7 @@ class EvaluateOptions(PredictOptions):
     """A column of row weights. Default: as in training, if the data has it."""
     group: str | None = None
     """A column of query ids, for ranking metrics. Default: as in training."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_columns("label", "weight", "group")

@@ -16,6 +16,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from extboost.errors import DataError, suggestion
+from extboost.options.ingest import STORE_FILE
 from extboost.sources.part import reading_errors
 from extboost.sources.streams import already_consumed
 
@@ -222,7 +223,13 @@ def _data_files(names: list[str], given: str) -> list[str]:
         if not name.endswith(_NOT_DATA)
         and not any(step.startswith((".", "_")) and "=" not in step for step in name.split("/"))
     ]
-    return sorted(kept, key=_natural_key)
+    data = [name for name in kept if not STORE_FILE.fullmatch(name.rpartition("/")[2])]
+    if kept and not data:
+        raise DataError(
+            f"{public_name(given)} holds a store, not data files. To train on it, name it after --shards; "
+            "to predict or evaluate, give the data that it was made from."
+        )
+    return sorted(data, key=_natural_key)
 
 
 def _natural_key(name: str) -> tuple[list[str | int], str]:

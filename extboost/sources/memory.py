@@ -226,6 +226,8 @@ class TablePart(Part):
             if self.is_sparse:
                 stop = min(stop, self._sparse_stop(start, memory))
                 sparse = _sparse_rows(self._matrix[start:stop])
+                for number in self.spelling.na_numbers:
+                    sparse.values[sparse.values == number] = np.nan
             dense = iter(transposed(self._matrix[start:stop], in_matrix) if in_matrix else ())
             columns = [
                 self._own_rows(field.name, start, stop) if field.name in self._columns else _native(next(dense))

@@ -1,7 +1,7 @@
 """What a store says about itself: how rows are coded, what was counted in them, and where their pages are."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +24,8 @@ class Coding:
     max_bin: int | str
     block_rows: int  # sparse entries and queries move the end of a block
     ranges: np.ndarray  # (fields, 2) float64: the lowest and highest value that the cuts were made from
+    reading: Mapping[str, Any] = field(default_factory=dict)  # the options that said what the values mean
+    width: int | None = None  # of a dense source whose columns were numbered
 
     @cached_property
     def side_pages(self) -> Mapping[str, int]:

@@ -33,6 +33,7 @@ def describe(contents: Contents, shards: Sequence[Path]) -> dict[str, Any]:
         "sparse_width": census.sparse_width,
         "zero_as_missing": bins.zero_as_missing,
         "roles": dict(contents.coding.roles),
+        **({"reading": dict(contents.coding.reading)} if contents.coding.reading else {}),
         "label": describe_label(census.label),
         "columns": [
             {

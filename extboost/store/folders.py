@@ -1,15 +1,14 @@
 """The files of a shard folder, and which of them make up a whole store."""
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from extboost.errors import StoreError, UsageError
-from extboost.store.manifest import TOKEN, Identity, read_identity
+from extboost.options.ingest import STORE_FILE
+from extboost.store.manifest import Identity, read_identity
 
 Shards = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
-_OURS = re.compile(rf"extboost-({TOKEN})\.(pages|draft|manifest)")
 
 
 def file_in(folder: Path, token: str, kind: str) -> Path:
@@ -18,7 +17,7 @@ def file_in(folder: Path, token: str, kind: str) -> Path:
 
 def tokens_in(folder: Path, kind: str) -> list[str]:
     """The tokens of the folder's "pages", "draft" or "manifest" files."""
-    matches = (_OURS.fullmatch(path.name) for path in folder.iterdir())
+    matches = (STORE_FILE.fullmatch(path.name) for path in folder.iterdir())
     return sorted(match[1] for match in matches if match and match[2] == kind)
 
 

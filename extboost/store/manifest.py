@@ -53,7 +53,7 @@ def write_manifest(file: BinaryIO, identity: Identity, contents: Contents) -> No
         "fields": [[field.name, field.kind] for field in coding.bins.fields],
         "vocabularies": [[at, known.values, known.has_rare] for at, known in coding.bins.vocabularies.items()],
         "zero_as_missing": coding.bins.zero_as_missing,
-        "coding": {"roles": dict(coding.roles), "max_bin": coding.max_bin, "block_rows": coding.block_rows},
+        "coding": {name: getattr(coding, name) for name in ("roles", "max_bin", "block_rows", "reading", "width")},
         "label": dataclasses.asdict(census.label),
         "census": {name: getattr(census, name) for name in ("sparse_width", "rows_left_out", "last_append")},
     }
@@ -91,7 +91,7 @@ def read_contents(path: Path) -> Contents:
             zero_as_missing=header["zero_as_missing"],
         )
         return Contents(
-            build(Coding, bins=bins, layout=build(Layout), **header["coding"]),
+            build(Coding, bins=bins, layout=build(Layout), **{"reading": {}, "width": None, **header["coding"]}),
             build(Census, label=LabelSummary(**_with_tuples(header["label"])), **header["census"]),
             build(PageTable),
         )

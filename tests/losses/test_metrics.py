@@ -136,3 +136,19 @@ def test_cut_offs_and_empty_queries_match_xgboost(task_for, name, label):
 def test_refusals(task_for, name, label, error, message):
     with pytest.raises(error, match=message):
         score(task_for(label), name, label, MARGIN)
+
+
+def test_auc_of_more_weighted_rows_than_float32_can_count(task_for):
+    (metric,) = metrics_for(["auc"], task_for([0, 1]))
+    generator, scores = np.random.default_rng(1), np.linspace(-4, 4, 3001)
+    total, weights = 0, np.zeros((2, len(scores)))
+    for _ in range(2**6 + 1):
+        level = generator.integers(len(scores), size=2**18)
+        label = generator.random(2**18) < expit(scores)[level]
+        weight = generator.random(2**18) * (1 + level % 7)
+        total = total + metric.partial(Targets(label * 1.0, weight), scores[level][None])
+        weights += np.bincount(label * len(scores) + level, weight, weights.size).reshape(2, -1)
+    expected = reference.roc_auc_score(
+        np.repeat([0, 1], len(scores)), np.tile(scores, 2), sample_weight=weights.ravel()
+    )
+    assert metric.finish(total) == pytest.approx(expected, abs=1e-4)
