@@ -24,7 +24,7 @@ class TextTally:
 
     @property
     def nbytes(self) -> int:
-        return int(self._texts.nbytes) + 2 * self._counts.nbytes
+        return int(self._texts.get_total_buffer_size()) + 2 * self._counts.nbytes
 
     def add(self, pieces: Sequence[pa.Array]) -> HashedTexts:
         """Add the next range of rows, and return them as one column. Their pieces and encoding make no difference."""
@@ -48,7 +48,7 @@ class TextTally:
         is_held = (counts > 0) & ~is_null
         is_held[:known] = True
         counts[:known] += self._counts
-        kept, self._counts = self._most_frequent(np.flatnonzero(is_held), counts, table.keys)
+        kept, self._counts = self._most_frequent(is_held, counts, table.keys)
         if len(kept) != known or (known and kept[-1] >= known):
             self._hashes = table.keys[kept]
             self._keep_texts([column.texts for column in columns], table.origins[kept], kept.searchsorted(ends))
@@ -63,16 +63,16 @@ class TextTally:
         self._texts = pa.concat_arrays(taken or [self._texts[:0]])
 
     def _most_frequent(self, held: np.ndarray, counts: np.ndarray, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Those of `held` that fit, and their counts less the highest of the others. Ties go by hash."""
-        counts = counts[held]
-        excess = len(held) - self._capacity
-        if excess <= 0:
-            return held, counts
+        """The positions of those `held` that fit, and their counts less the highest of the others. Ties go by hash."""
+        if np.count_nonzero(held) <= self._capacity:
+            return held.nonzero()[0], counts[held]
         self.is_exact = False
-        ranks = counts << 24 | (hashes[held] >> np.uint64(40)).astype(np.int64)
-        bar = np.partition(ranks, excess - 1)[excess - 1]
+        ranks = counts << 24
+        ranks |= (hashes >> np.uint64(40)).view(np.int64)
+        ranks *= held
+        bar = np.partition(ranks, -self._capacity - 1)[-self._capacity - 1]
         stays = np.flatnonzero(ranks > bar)
-        return held[stays], counts[stays] - (bar >> 24)
+        return stays, counts[stays] - (bar >> 24)
 
     def counts(self, most: int | None = None) -> dict[str, int]:
         """The `most` frequent values, in the order of their text."""
@@ -123,7 +123,7 @@ class TextCoder:
 
     def codes(self, column: pa.Array) -> np.ndarray:
         hashed = HashedTexts.of(column)
-        return hashed.by_row(self._code_of_number.take(self._table.find(hashed.hashes)))
+        return hashed.codes_by_row(self._code_of_number.take(self._table.find(hashed.hashes)))
 
     def is_unknown(self, column: pa.Array) -> np.ndarray:
         hashed = HashedTexts.of(column)

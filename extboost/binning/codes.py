@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from extboost.binning.cuts import to_float32
 from extboost.runtime.jit import kernel
 
 _CELLS = 4096
@@ -10,26 +11,25 @@ _U = np.uint64
 
 def number_codes(values: np.ndarray, cuts: np.ndarray, keeps_64_bits: bool, zero_as_missing: bool) -> np.ndarray:
     """uint32 codes of a float column, as `Bins` defines them."""
-    wide = values.astype(np.float64)
-    if zero_as_missing:
-        wide[values == 0] = np.nan
+    is_missing = values == 0 if zero_as_missing else None
+    values = np.ascontiguousarray(values.astype(np.float64, copy=False) if keeps_64_bits else to_float32(values)).view()
+    values.flags.writeable = False  # so that the kernel is compiled once for each width
     codes = np.empty(len(values), np.uint32)
-    _search(wide, cuts, not keeps_64_bits and values.dtype != np.float32, np.zeros(_CELLS + 1, np.uint32), codes)
+    _search(values, cuts, np.zeros(_CELLS + 1, np.uint32), codes)
+    if is_missing is not None:
+        codes[is_missing] = len(cuts) + 1
     return codes
 
 
 @kernel
-def _search(values: np.ndarray, cuts: np.ndarray, rounds: bool, below: np.ndarray, codes: np.ndarray) -> None:
-    """Count the cuts at or under each value, which is first rounded to float32 in place if `rounds`.
+def _search(values: np.ndarray, cuts: np.ndarray, below: np.ndarray, codes: np.ndarray) -> None:
+    """Count the cuts at or under each value.
 
     A grid of equal cells, with the number of cuts `below` each, leaves a step or two of binary search. Each step
     is a loop of its own, so that its loads do not wait for one another.
     """
     count = len(cuts)
     rows = _U(len(values))
-    if rounds:
-        for row in range(rows):
-            values[row] = np.float32(values[row])
     # The outermost cuts are left off the grid, since they may be infinite or far away.
     low = cuts[1] if count > 3 else 0.0
     scale = (_CELLS - 3) / (cuts[count - 2] - low) if count > 3 else 1.0

@@ -11,7 +11,7 @@ rows and 10 for 1.5 billion. A column with at most `size` distinct values is exa
 """
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -61,14 +61,23 @@ def summarise_column(ordered: np.ndarray, weights: np.ndarray | None, size: int)
     rows = len(ordered)
     if weights is None and rows >= 4 * size:
         # Where no value is common enough to be sampled twice, thinning needs to look at no others.
-        middles = np.arange(rows, 2 * size * rows, 2 * rows) // (2 * size)
-        sample = np.concatenate([ordered[:1], ordered[middles], ordered[-1:]], dtype=np.float64) + 0.0
+        sample = ordered.take(_sampled_rows(rows, size)).astype(np.float64) + 0.0
         if (sample[1:] > sample[:-1]).all():
             shares = np.full(size + 2, rows / size)
             shares[[0, -1]] = 0
             return Summary(np.zeros(size + 2, np.int32), sample, shares)
-    weights = np.ones(rows) if weights is None else weights
-    return summarise(np.zeros(rows, np.int32), ordered.astype(np.float64), weights, size)
+    if weights is None:
+        is_edge = np.ones(rows + 1, bool)
+        np.not_equal(ordered[1:], ordered[:-1], out=is_edge[1:-1])
+        edges = is_edge.nonzero()[0]
+        ordered, weights = ordered.take(edges[:-1]), (edges[1:] - edges[:-1]).astype(np.float64)
+    return summarise(np.zeros(len(ordered), np.int32), ordered.astype(np.float64), weights, size)
+
+
+@lru_cache(8)
+def _sampled_rows(rows: int, size: int) -> np.ndarray:
+    """The first, the middle of each of `size` equal shares, and the last."""
+    return np.concatenate([[0], np.arange(rows, 2 * size * rows, 2 * rows) // (2 * size), [rows - 1]])
 
 
 def merged(summaries: Sequence[Summary]) -> Summary:

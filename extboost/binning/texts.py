@@ -79,6 +79,12 @@ def _count_rows(numbers: np.ndarray, indices: np.ndarray, by_row: np.ndarray, co
         counts[number] += 1
 
 
+@kernel
+def _gather(codes: np.ndarray, indices: np.ndarray, by_row: np.ndarray) -> None:
+    for row in range(_U(len(by_row))):
+        by_row[row] = codes[min(_U(indices[row]), _U(len(codes) - 1))]
+
+
 class HashTable:
     """Numbers distinct hashes in the order in which they were added."""
 
@@ -139,9 +145,21 @@ class HashedTexts:
 
     def count_rows(self, numbers: np.ndarray, by_row: np.ndarray, counts: np.ndarray) -> None:
         """Given a number for each hash, write each row's to `by_row` and count it."""
-        indices = np.empty(0, np.int32) if self.indices is None else self.indices.view()
-        indices.flags.writeable = False  # so that the kernel is compiled once
-        _count_rows(numbers, indices, by_row, counts)
+        _count_rows(numbers, self._kernel_indices(), by_row, counts)
+
+    def codes_by_row(self, codes: np.ndarray) -> np.ndarray:
+        """`by_row` for uint32, several times as fast."""
+        if self.indices is None:
+            return codes
+        by_row = np.empty(len(self.indices), np.uint32)
+        _gather(codes, self._kernel_indices(), by_row)
+        return by_row
+
+    def _kernel_indices(self) -> np.ndarray:
+        """Always read-only int32, so that a kernel is compiled once."""
+        indices = np.empty(0, np.int32) if self.indices is None else self.indices.astype(np.int32, copy=False).view()
+        indices.flags.writeable = False
+        return indices
 
     def by_row(self, by_text: np.ndarray) -> np.ndarray:
         return by_text if self.indices is None else by_text.take(self.indices, mode="clip")

@@ -6,6 +6,7 @@ nothing.
 
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import cycle
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from extboost.sources.source import Source
 
 _LEAST_ROWS = 4 * RANGE_ROWS
 _MOST_DISK_SHARE = 0.25
+_MOST_FILES = 8
 
 
 class ColumnCache:
@@ -24,7 +26,9 @@ class ColumnCache:
 
     def __init__(self, fields: Iterable[Field], workspace: Workspace) -> None:
         self._tickets: dict[Field, list[np.ndarray]] = {field: [] for field in fields}
-        self._spool = Spool(workspace)
+        # Writes to one file wait for each other, so neighbouring fields have different ones.
+        spools = [Spool(workspace) for _ in range(min(workspace.threads, _MOST_FILES))]
+        self._spools = dict(zip(self._tickets, cycle(spools)))
 
     @classmethod
     def if_worthwhile(
@@ -49,7 +53,7 @@ class ColumnCache:
             arrays = [column.hashes, column.indices.astype(np.min_scalar_type(len(column.hashes)))]
         else:
             arrays = [column]
-        self._tickets[field].append(self._spool.put(arrays))
+        self._tickets[field].append(self._spools[field].put(arrays))
 
     def joined(self, batches: Iterable[Batch], fields: Sequence[Field]) -> Iterator[Batch]:
         """The batches with these fields added."""
@@ -62,5 +66,5 @@ class ColumnCache:
                 start += batch.rows
 
     def _column(self, field: Field, number: int) -> np.ndarray | HashedTexts:
-        arrays = self._spool.get(self._tickets[field][number])
+        arrays = self._spools[field].get(self._tickets[field][number])
         return HashedTexts(None, *arrays) if field.kind == Kind.CATEGORY else arrays[0]

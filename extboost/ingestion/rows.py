@@ -101,18 +101,19 @@ class Rows:
             self._cache = ColumnCache.if_worthwhile(self.source, fields, self.count, self._workspace)
         return self._cache
 
-    def batches(self, fields: Sequence[Field]) -> Generator[Batch, None, None]:
-        """The same rows each time, in batches that are not empty."""
+    def batches(self, fields: Sequence[Field], readers: int = 1) -> Generator[Batch, None, None]:
+        """The same rows each time, in batches that are not empty. Several `readers` share the memory and threads."""
         cached = [field for field in fields if self._is_cached(field)]
-        with closing(self._counted(_distinct(field for field in fields if not self._is_cached(field)))) as batches:
+        others = _distinct(field for field in fields if not self._is_cached(field))
+        with closing(self._counted(others, readers)) as batches:
             yield from self._cache.joined(batches, cached) if self._cache and cached else batches
 
     def _is_cached(self, field: Field) -> bool:
         return self._cache is not None and self._cache.holds(field)
 
-    def _counted(self, fields: list[Field]) -> Generator[Batch, None, None]:
+    def _counted(self, fields: list[Field], readers: int) -> Generator[Batch, None, None]:
         seen = 0
-        for batch in self._unspooled(self._spool, fields) if self._spool else self._reread(fields):
+        for batch in self._unspooled(self._spool, fields) if self._spool else self._reread(fields, readers):
             seen += batch.rows
             if seen > self.count:
                 break
@@ -121,31 +122,40 @@ class Rows:
         if seen != self.count:
             raise DataError(f"{self.source.name} changed while it was being read. Ingest it again when it is still.")
 
-    def panels(self, column_bytes: int, most: int | None = None) -> list[dict[int, Field]]:
-        """The named features in even runs, each of which fits in memory at `column_bytes` a column."""
-        features = list(self.columns.features.items())
-        memory = self._workspace.memory
-        decoded = 0 if self._spool else sum(not self._is_cached(field) for _, field in features)
+    @property
+    def readers(self) -> int:
+        """How many panels are best read at once."""
+        return min(self._workspace.threads, len(self.columns.features)) if self.source.is_columnar else 1
+
+    def panel_count(self, column_bytes: int, most: int | None = None, readers: int = 1) -> int:
+        """Into how many panels to divide the named features, for `readers` to fit at `column_bytes` a column."""
+        features = self.columns.features.values()
+        memory = self._workspace.memory / readers
+        decoded = 0 if self._spool else sum(not self._is_cached(field) for field in features)
         needs = (
             len(features) * column_bytes / (memory * _PANEL_SHARE),
             decoded * min(_READER_COLUMN_BYTES, 32 * self.count) / (memory * _READER_SHARE),
             len(features) / (most or math.inf),
         )
-        count = max(min(math.ceil(max(needs)), len(features)), 1)
+        return max(min(math.ceil(max(needs) / readers) * readers, len(features)), 1)
+
+    def panels(self, column_bytes: int) -> list[dict[int, Field]]:
+        """The named features in even runs."""
+        features, count = list(self.columns.features.items()), self.panel_count(column_bytes)
         edges = [len(features) * panel // count for panel in range(count + 1)]
         return [dict(features[start:stop]) for start, stop in pairwise(edges)]
 
-    def _read(self, fields: Sequence[Field]) -> Generator[Batch, None, None]:
-        memory = int(self._workspace.memory * _READER_SHARE)
-        return self.source.batches(fields, memory=memory, threads=self._workspace.threads)
+    def _read(self, fields: Sequence[Field], readers: int = 1) -> Generator[Batch, None, None]:
+        memory = int(self._workspace.memory * _READER_SHARE / readers)
+        return self.source.batches(fields, memory=memory, threads=self._workspace.threads // readers)
 
     def _labelled(self, batch: Batch) -> Batch:
         return filtered(batch, is_present(batch.columns[self.columns.roles["label"].name]))
 
-    def _reread(self, fields: list[Field]) -> Iterator[Batch]:
+    def _reread(self, fields: list[Field], readers: int) -> Iterator[Batch]:
         if self.left_out:
             fields = _distinct([*fields, self.columns.roles["label"]])
-        with closing(self._read(fields or [self.columns.roles["label"]])) as batches:
+        with closing(self._read(fields or [self.columns.roles["label"]], readers)) as batches:
             yield from map(self._labelled, batches) if self.left_out else batches
 
     def _unspooled(self, spool: Spool, fields: list[Field]) -> Iterator[Batch]:

@@ -1,5 +1,6 @@
 """The first pass over the features, which settles how they are coded."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
@@ -14,6 +15,7 @@ from extboost.binning.sketch import POINT_BYTES, SLOTS, sketch_size
 from extboost.errors import DataError
 from extboost.ingestion.cache import ColumnCache
 from extboost.ingestion.chunks import RANGE_ENTRIES, RANGE_ROWS, Chunk, chunks
+from extboost.ingestion.jobs import Job, run_jobs
 from extboost.ingestion.rows import Rows
 from extboost.ingestion.workspace import Workspace, release_freed_memory
 from extboost.options.ingest import StoreOptions
@@ -25,23 +27,27 @@ from extboost.store.layout import SPARSE
 from extboost.store.packing import block_rows, likely_classes, plan_layout
 
 _MOST_PANEL_VALUES = 2**22  # in one range; larger panels gain nothing, and fall out of the cache
+_NARROW_PANELS = 12  # few columns make for long batches, but every panel opens every file
 _FEATURE_BYTES = 24  # for the bins and layout, beyond the runs of cuts that they are made from
 _CUT_BYTES = 8
 
 Profile = NumberProfile | CategoryProfile
+Result = tuple[Cuts, Vocabulary | tuple[float, float]]
 
 
 def survey(rows: Rows, options: StoreOptions, workspace: Workspace) -> Coding:
     rules = Rules.of(options)
     fields = tuple(rows.columns.features.values())
+    named = _named_results(rows, rules, workspace) if fields else {}
     runs: list[Cuts] = []
     vocabularies: dict[int, Vocabulary] = {}
     ranges = np.tile([-np.inf, np.inf], (len(fields), 1))
-    for feature, profile in _named_profiles(rows, rules, workspace):
-        if isinstance(profile, CategoryProfile):
-            cuts, vocabularies[feature] = profile.finish()
+    for feature in rows.columns.features:
+        cuts, values = named.pop(feature)
+        if isinstance(values, Vocabulary):
+            vocabularies[feature] = values
         else:
-            cuts, ranges[feature] = profile.finish()
+            ranges[feature] = values
         runs.append(cuts)
     numbers = [np.empty(0, np.int32)]
     for cuts, columns in _sparse_cuts(rows, rules, workspace):
@@ -79,21 +85,26 @@ def _require_room(runs: Sequence[Cuts], workspace: Workspace, growth: float = 1)
             workspace.budget.require(int(3 * needed * growth), "The table of bins (see --max-bin)")
 
 
-def _named_profiles(rows: Rows, rules: Rules, workspace: Workspace) -> Iterator[tuple[int, Profile]]:
-    if not rows.columns.features:
-        return
+def _named_results(rows: Rows, rules: Rules, workspace: Workspace) -> dict[int, Result]:
+    """Where the source allows, each thread takes a narrow panel through all the rows, and never waits for another."""
+    features, readers = list(rows.columns.features.items()), rows.readers
     sketch_bytes = min(rows.count, SLOTS * sketch_size(rules.bins)) * POINT_BYTES
     range_rows = min(rows.count, RANGE_ROWS)
-    panels = rows.panels(3 * 8 * range_rows + 2 * sketch_bytes, _MOST_PANEL_VALUES // range_rows)
+    most = _MOST_PANEL_VALUES // range_rows
+    if readers > 1:
+        most = min(most, math.ceil(len(features) / _NARROW_PANELS))
+    count = rows.panel_count(3 * 8 * range_rows + 2 * sketch_bytes, most, readers)
     cache = rows.start_cache()
+    results: dict[int, Result] = {}
     with (
         stage("Sketching", rows.count, "rows") as advance,
         ThreadPoolExecutor(workspace.threads, thread_name_prefix="extboost") as pool,
     ):
-        for panel in panels:
-            profiles = _profile_panel(rows, panel, rules, cache, workspace, pool, shared_advance(advance, len(panels)))
-            for feature in panel:
-                yield feature, profiles.pop(feature)
+        # Neighbours tend to cost alike, so dealing them out evens the panels.
+        panels = (dict(features[first::count]) for first in range(count))
+        jobs = [_profile_panel(rows, panel, rules, cache, workspace, pool, results) for panel in panels]
+        run_jobs(jobs, readers, shared_advance(advance, count))
+    return results
 
 
 def shared_advance(advance: Advance, passes: int) -> Advance:
@@ -115,9 +126,9 @@ def _profile_panel(
     cache: ColumnCache | None,
     workspace: Workspace,
     pool: ThreadPoolExecutor,
-    advance: Advance,
-) -> dict[int, Profile]:
-    """Threads share out the columns of one range of rows while the next is read."""
+    results: dict[int, Result],
+) -> Job:
+    """With a single reader, the `pool` shares out the columns of one range of rows while the next is read."""
     profiles: dict[int, Profile] = {
         feature: CategoryProfile(rules.bins) if field.kind == Kind.CATEGORY else NumberProfile(rules)
         for feature, field in panel.items()
@@ -130,19 +141,23 @@ def _profile_panel(
 
     running: list[Future] = []
     seen = 0
-    with closing(rows.batches([*panel.values(), *([weight] if weight else [])])) as batches:
+    with closing(rows.batches([*panel.values(), *([weight] if weight else [])], rows.readers)) as batches:
         for chunk in chunks(batches, RANGE_ROWS):
             for task in running:
                 task.result()
             _require_sketch_room(max(profile.nbytes for profile in profiles.values()), seen, rows, rules, workspace)
             weights = chunk.numbers(weight.name) if weight else None
-            tasks = min(workspace.threads * (1 + chunk.rows // 2**15), len(panel))
-            running = [pool.submit(add, list(panel)[task::tasks], chunk, weights) for task in range(tasks)]
+            if rows.readers > 1:
+                add(list(panel), chunk, weights)
+            else:
+                tasks = min(workspace.threads * (1 + chunk.rows // 2**15), len(panel))
+                running = [pool.submit(add, list(panel)[task::tasks], chunk, weights) for task in range(tasks)]
             seen += chunk.rows
-            advance(chunk.rows)
+            yield chunk.rows
         for task in running:
             task.result()
-    return profiles
+    for feature in panel:
+        results[feature] = profiles.pop(feature).finish()
 
 
 def _add_range(

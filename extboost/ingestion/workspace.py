@@ -29,11 +29,17 @@ def release_freed_memory() -> None:
         libc.malloc_trim(0)
 
 
+def _reuse_freed_memory() -> None:
+    """Once glibc has freed a block this large, it keeps smaller ones for reuse rather than fault them in anew."""
+    np.empty(8 * MIB, np.uint8)
+
+
 class Workspace(ExitStack):
     """Leaving it reclaims every scratch file."""
 
     def __init__(self, options: Resources, budget: Budget, shards: Sequence[Path] = ()) -> None:
         super().__init__()
+        _reuse_freed_memory()
         self._scratch, self._shards = options.scratch, shards
         self.budget = budget
         self.memory = budget.free()

@@ -18,7 +18,7 @@ from extboost.runtime.budget import Budget
 from extboost.runtime.progress import stage
 from extboost.runtime.threads import map_ahead, thread_count
 from extboost.sources.batch import Batch, Field, Kind, SparseRows
-from extboost.sources.convert import convert
+from extboost.sources.convert import converted
 from extboost.sources.open import open_source
 from extboost.sources.part import BATCH_ROWS, BATCH_SHARE
 from extboost.sources.rebatch import at_most
@@ -126,7 +126,7 @@ class Scorer:
     def column(self, batch: Batch, field: Field) -> Any:
         column = batch.columns[field.name]
         if field.name in self._unconverted:
-            return convert(column, field, self.source._first.spelling, batch.place)
+            return converted(batch, column, field)
         return column
 
     def numbers(self, batch: Batch, name: str) -> Batch:

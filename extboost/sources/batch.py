@@ -7,6 +7,8 @@ from enum import StrEnum
 import numpy as np
 import pyarrow as pa
 
+from extboost.sources.spelling import Spelling
+
 
 class Kind(StrEnum):
     """How a column is delivered."""
@@ -38,3 +40,4 @@ class Batch:
     columns: Mapping[str, np.ndarray | pa.Array]
     sparse: SparseRows | None
     place: Callable[[int], str]  # where a row of this batch came from, for errors: "a.csv, line 12"
+    spelling: Spelling | None = None  # of its file, if a `Source` was asked for a verbatim column

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from extboost.runtime.jit import kernel
 from extboost.sources.arrays import from_numbers, from_strings, is_text, present, stored, text_bytes, true_at
 from extboost.sources.spelling import Spelling, trim
 
@@ -45,18 +46,20 @@ def _each(array: pa.Array, spell: Callable[..., str]) -> pa.Array:
 
 def _canonical(values: pa.Array, spelling: Spelling) -> pa.Array:
     if is_text(values.type):
-        text = _respelled(as_strings(values), spelling)
-    elif pa.types.is_floating(values.type):
+        return _respelled(as_strings(values), spelling)
+    if pa.types.is_floating(values.type):
         numbers = zip(stored(values), present(values), strict=True)
         text = from_strings([float_text(number) if given else None for number, given in numbers])
     elif pa.types.is_decimal(values.type):
         text = pc.replace_substring_regex(values.cast(pa.string()), r"\.0+$|(\.\d*[1-9])0+$", r"\1")
     else:
         text = values.cast(pa.string())
-    if spelling.na_values or (len(text) and not np.diff(text_bytes(text)[0]).all()):
-        missing = true_at(pc.is_in(text, value_set=from_strings(["", *spelling.na_values])))
-        text = pc.if_else(from_numbers(missing), pa.nulls(len(text), pa.string()), text)
-    return text
+    return _without_missing(text, spelling) if spelling.na_values else text
+
+
+def _without_missing(text: pa.Array, spelling: Spelling) -> pa.Array:
+    missing = true_at(pc.is_in(text, value_set=from_strings(["", *spelling.na_values])))
+    return pc.if_else(from_numbers(missing), pa.nulls(len(text), pa.string()), text)
 
 
 def float_text(number: float | np.floating) -> str | None:
@@ -72,10 +75,11 @@ def _respelled(text: pa.Array, spelling: Spelling) -> pa.Array:
         text = unpadded(text)
     if spelling.decimal == ",":
         text = pc.replace_substring_regex(text, r"^(-?\d+),(\d+)$", r"\1.\2")
-    if _may_need_respelling(text):
+    has_empty, has_suspect = _hints(text)
+    if has_suspect:
         for pattern, replacement in _RESPELLINGS:
             text = pc.replace_substring_regex(text, pattern, replacement)
-    return text
+    return _without_missing(text, spelling) if has_empty or spelling.na_values else text
 
 
 def unpadded(text: pa.Array) -> pa.Array:
@@ -94,12 +98,23 @@ def _may_be_padded(text: pa.Array) -> bool:
     return bool((data[offsets[0] : offsets[-1]].view(np.int8) <= ord(" ")).any())  # a blank, or not ASCII
 
 
-def _may_need_respelling(text: pa.Array) -> bool:
-    """A look at the last two bytes, which costs a twentieth of a regular expression."""
-    offsets, data = text_bytes(text)
-    if len(data) < 3:
-        return False
-    before_last = data.take(offsets[1:] - 2, mode="clip") | 0x20  # in lower case
-    suspects = (before_last == ord(".")) | (before_last == ord("u")) | (before_last == ord("s"))
-    last = data[offsets[1:][suspects] - 1] | 0x20
-    return bool(((last == ord("0")) | (last == ord("e"))).any())
+def _hints(text: pa.Array) -> tuple[bool, bool]:
+    """Whether any text is empty, and whether any may need respelling."""
+    if len(text) == 0:
+        return False, False
+    offsets, data = (part.view() for part in text_bytes(text))
+    offsets.flags.writeable = data.flags.writeable = False  # so that the kernel is compiled once
+    return _scan_endings(offsets, data)
+
+
+@kernel
+def _scan_endings(offsets: np.ndarray, data: np.ndarray) -> tuple[bool, bool]:
+    """A look at the last two bytes, which costs a hundredth of a regular expression."""
+    has_empty = has_suspect = False
+    for text in range(1, len(offsets)):
+        start, stop = offsets[text - 1], offsets[text]
+        has_empty |= start == stop
+        if stop - start > 2:
+            ending = data[np.uint64(stop - 2)] << 8 | data[np.uint64(stop - 1)] | 0x2020  # in lower case
+            has_suspect |= (ending == 0x2E30) | (ending == 0x7565) | (ending == 0x7365)  # .0, ue, se
+    return has_empty, has_suspect

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from extboost.errors import DataError
 from extboost.sources.arrays import from_numbers, is_text, one_array, plain_type, present, stored, unwrapped
-from extboost.sources.batch import Field, Kind
+from extboost.sources.batch import Batch, Field, Kind
 from extboost.sources.categories import as_categories, as_strings, unpadded
 from extboost.sources.spelling import Parser, Spelling, as_floats, parse_numbers
 from extboost.sources.times import LOOKS_LIKE_TIME, parse_times, typed_seconds
@@ -54,6 +54,12 @@ def convert(column: Column | pa.ChunkedArray, field: Field, spelling: Spelling, 
     return _without_sentinels(_floats(array, field, spelling, place), spelling)
 
 
+def converted(batch: Batch, column: Column, field: Field) -> Column:
+    """A verbatim `column` of a source's `batch`, as it would have been read for `field`."""
+    assert batch.spelling is not None
+    return convert(column, field, batch.spelling, batch.place)
+
+
 def _float_type(dtype: np.dtype) -> type:
     """The narrower float that holds every value of `dtype`."""
     return np.float32 if dtype.itemsize <= (4 if dtype.kind == "f" else 2) else np.float64
@@ -84,7 +90,9 @@ def _floats(array: pa.Array, field: Field, spelling: Spelling, place: Place) -> 
         return typed_seconds(array)
     if pa.types.is_decimal(array.type):  # by way of text, which rounds as the same number in a CSV file does
         return as_floats(array.cast(pa.string()).cast(pa.float64()))
-    return as_floats(array, _float_type(stored(array.slice(0, 1)).dtype))
+    values = stored(array)
+    is_small = values.dtype.kind in "iu" and int(values.min()) > -(2**24) and int(values.max()) < 2**24
+    return as_floats(array, np.float32 if is_small else _float_type(values.dtype))
 
 
 def _parsed(array: pa.Array, field: Field, spelling: Spelling, place: Place) -> np.ndarray:

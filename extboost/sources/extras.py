@@ -89,7 +89,7 @@ class Extended(Part):
         self._keys = {key: value for key, value in file.partition.items() if key not in part.positions}
         self._sides = {_SIDE_FILES[suffix][0]: side for suffix, side in sides.items()}
         self.name, self.spelling, self.rows, self.cheap = part.name, part.spelling, part.rows, part.cheap
-        self.is_sparse, self.absence_hint = part.is_sparse, part.absence_hint
+        self.is_sparse, self.is_columnar, self.absence_hint = part.is_sparse, part.is_columnar, part.absence_hint
         self.roles = {**part.roles, **{role: name for name, role in map(_SIDE_FILES.__getitem__, sides)}}
         self.set_names([*part.names, *self._keys, *self._sides], "One is from a side file; leave out --side-files.")
 

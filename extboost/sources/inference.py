@@ -73,9 +73,10 @@ class _Tally:
         self.numbers += int(counts[number].sum())
         self.times += int(counts[time].sum())
         self.words += int(counts[word].sum())
-        self.codes += int(counts[word & matches(text, _CODE)].sum()) if word.any() else 0
         for distinct, chosen in ((self.distinct_numbers, number), (self.distinct_words, word)):
             distinct.update(text.filter(from_numbers(chosen)).slice(0, _ENOUGH_DISTINCT).to_pylist())
+        if word.any() and (untyped or len(self.distinct_words) == 1):  # otherwise codes cannot sway the finding
+            self.codes += int(counts[word & matches(text, _CODE)].sum())
 
     def _which_numbers(self, text: pa.Array, spelling: Spelling) -> np.ndarray:
         self.all_whole = self.all_whole and _all_match(text, r"^[+-]?\d+$")

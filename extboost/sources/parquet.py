@@ -24,7 +24,8 @@ from extboost.sources.spill import Pieces, by_rows
 
 _READ_BUFFER = 2**15
 _REMOTE_READ_BUFFER = 2**20  # each read is a request
-_SMALL_DICTIONARY = 2**17
+_SMALL_DICTIONARY = 2**18
+_LONG_GROUP = 2**15  # rows
 _WORTH_A_THREAD = 2**20  # decoded bytes
 
 
@@ -58,6 +59,8 @@ class ParquetPart(Part):
             self._leaves = {path[0]: leaf for leaf, path in enumerate(parquet.reader.column_paths)}
         self.set_names(data_columns(self._schema))
         self.rows = self._metadata.num_rows
+        # Each reader parses the whole footer, which is slow beside the data of short row groups.
+        self.is_columnar = not file.filesystem and self.rows >= _LONG_GROUP * max(self._metadata.num_row_groups, 1)
 
     def type_of(self, name: str) -> pa.DataType:
         return self._schema.field(name).type
@@ -95,7 +98,7 @@ class ParquetPart(Part):
                         ordered = {field.name: columns[field.name] for field in fields}
                         yield Batch(min(step, group.rows - start), ordered, None, place)
                 first_row += group.rows
-                if held > memory // 4:  # the allocator would keep these readers' buffers beside those of the next
+                if held > memory // 2:  # the allocator would keep these readers' buffers beside those of the next
                     pa.default_memory_pool().release_unused()
 
     def _plan(

@@ -29,6 +29,7 @@ class Part:
     spelling: Spelling
     rows: int | None = None
     cheap = True
+    is_columnar = False  # threads may each read a few columns, at little more cost than reading them together
     is_sparse = False
     sparse_width: int | None = None
     roles: Mapping[str, str] = MappingProxyType({})  # the column that is the "label", "weight" or "group" unasked

@@ -26,7 +26,7 @@ def sliced(batch: Batch, start: int, stop: int) -> Batch:
             sparse.starts[start : stop + 1] - first, sparse.columns[first:last], sparse.values[first:last]
         )
     columns = {name: column[start:stop] for name, column in batch.columns.items()}
-    return Batch(stop - start, columns, sparse, lambda row: place(start + row))
+    return Batch(stop - start, columns, sparse, lambda row: place(start + row), batch.spelling)
 
 
 def at_most(rows: int, batches: Iterable[Batch]) -> Iterator[Batch]:
@@ -41,8 +41,8 @@ def coalesced(batches: Iterable[Batch], memory: int) -> Iterator[Batch]:
     waiting: list[Batch] = []
     rows = held = 0
     for batch in at_most(BATCH_ROWS, batches):
-        size = _bytes_of(batch)
-        fair = batch.rows >= BATCH_ROWS // 8 or size >= most_bytes // 6
+        size = most_bytes if batch.rows >= BATCH_ROWS // 8 else _bytes_of(batch)  # measuring is slow
+        fair = size >= most_bytes // 6
         full = rows + batch.rows > BATCH_ROWS or held + size > most_bytes
         if waiting and (fair or full or not _same_types(waiting[0], batch)):
             yield _drained(waiting)
@@ -62,8 +62,8 @@ def _bytes_of(batch: Batch) -> int:
 
 
 def _same_types(one: Batch, other: Batch) -> bool:
-    """Whether the columns can be joined; NumPy's always can."""
-    return all(
+    """Whether the batches can be joined; NumPy's columns always can."""
+    return one.spelling == other.spelling and all(
         getattr(column, "type", None) == getattr(other.columns[name], "type", None)
         for name, column in one.columns.items()
     )
@@ -82,8 +82,9 @@ def _drained(waiting: list[Batch]) -> Batch:
 
     columns = {name: _joined_column([batch.columns[name] for batch in waiting]) for name in waiting[0].columns}
     sparse = [batch.sparse for batch in waiting if batch.sparse is not None]
+    spelling = waiting[0].spelling
     waiting.clear()
-    return Batch(firsts[-1], columns, _joined_rows(sparse) if sparse else None, place)
+    return Batch(firsts[-1], columns, _joined_rows(sparse) if sparse else None, place, spelling)
 
 
 def _joined_column(pieces: Sequence[Column]) -> Column:

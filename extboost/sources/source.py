@@ -20,6 +20,7 @@ from extboost.sources.part import Batches, Part, rows_per_batch
 from extboost.sources.rebatch import at_most, coalesced
 
 _NUMBERED = re.compile(r"f(0|[1-9][0-9]{0,9})")
+_SURVEYED_TOGETHER = 8  # columns; with many more, a whole row group is decoded for the sake of its first rows
 
 
 class Parts(Protocol):
@@ -69,6 +70,7 @@ class Source:
         self.default_group = first.roles.get("group")
         self.rereadable = parts.rereadable
         self.cheap = parts.rereadable and parts.listed and first.cheap
+        self.is_columnar = self.cheap and first.is_columnar
         self._parts = parts
         self._first = first.outline()
         self._in_memory = isinstance(first, TablePart)
@@ -108,14 +110,15 @@ class Source:
         self._require(self._first, [field.name for field in fields])
         numbered = [field for field in fields if field.name not in self._first.positions]
         named = [field for field in fields if field.name in self._first.positions]
-        with closing(self._read(named, memory, threads)) as pieces:
+        spelled = any(field.kind is Kind.VERBATIM for field in fields)
+        with closing(self._read(named, memory, threads, spelled)) as pieces:
             if not numbered:
                 yield from coalesced(pieces, memory)
                 return
             for batch in at_most(rows_per_batch(memory, 8 * len(numbered)), coalesced(pieces, memory)):
                 yield self._with_dense(batch, numbered)
 
-    def _read(self, fields: Sequence[Field], memory: int, threads: int) -> Batches:
+    def _read(self, fields: Sequence[Field], memory: int, threads: int, spelled: bool) -> Batches:
         for part in self._parts.take():
             if part.rows == 0:
                 continue
@@ -125,12 +128,16 @@ class Source:
                     "Give them in one format."
                 )
             self._require(part, [field.name for field in fields])
-            yield from part.read(fields, memory, threads)
+            with closing(part.read(fields, memory, threads)) as batches:
+                for batch in batches:
+                    yield replace(batch, spelling=part.spelling) if spelled else batch
 
     def _find(self, names: Sequence[str]) -> None:
         unknown = [name for name in names if name not in self._findings]
         if named := [name for name in unknown if name in self._first.positions]:
-            self._findings |= survey(self._parts.peek(), named)
+            step = _SURVEYED_TOGETHER if self.is_columnar else len(named)
+            for start in range(0, len(named), step):
+                self._findings |= survey(self._parts.peek(), named[start : start + step])
             if not self._in_memory:
                 pa.default_memory_pool().release_unused()  # or what the survey freed would count against the budget
         for name in unknown:  # the numbered columns of a sparse source

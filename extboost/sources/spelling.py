@@ -65,8 +65,11 @@ def trim(text: pa.Array) -> pa.Array:
 
 def as_floats(array: pa.Array, dtype: type = np.float64) -> np.ndarray:
     """A numeric array with NaN for null; a view if nothing has to change."""
-    values: np.ndarray = stored(array).astype(dtype, copy=False)
-    return np.where(present(array), values, dtype(np.nan)) if array.null_count else values
+    values: np.ndarray = stored(array).astype(dtype, copy=bool(array.null_count))
+    if array.null_count:  # all bits set is a NaN; np.where would mispredict a branch at every other null
+        bits = values.view(f"i{values.itemsize}")
+        bits |= present(array).view(np.int8) - 1
+    return values
 
 
 Parser = Callable[[pa.Array, Spelling], tuple[np.ndarray, np.ndarray]]

@@ -1,7 +1,6 @@
 """Pages: the units that are compressed, checksummed and read on their own."""
 
 import os
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import xxhash
 import zstandard
 
 from extboost.errors import StoreError
+from extboost.runtime.files import SEEKING
 from extboost.store.contents import PageTable
 from extboost.store.manifest import REMEDY
 
@@ -20,7 +20,6 @@ from extboost.store.manifest import REMEDY
 WORTHWHILE_SHARE = 0.4
 _PROBE_BYTES = 8192
 _MOST_BUFFERS = 512  # a vectored read takes at most 1,024
-_SEEKING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ def read_into(file: IO[bytes], buffers: Sequence[np.ndarray], offset: int) -> No
         if hasattr(os, "preadv"):
             count = os.preadv(file.fileno(), waiting[:_MOST_BUFFERS], offset)
         else:
-            with _SEEKING:
+            with SEEKING:
                 file.seek(offset)
                 count = file.readinto(waiting[0])  # type: ignore[attr-defined]
         if not count:

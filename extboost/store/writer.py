@@ -32,8 +32,14 @@ class BlockWriter:
     """Deals blocks round robin to one new file in each folder, carrying on from an `earlier` table."""
 
     def __init__(
-        self, folders: Sequence[Path], files: Sequence[IO[bytes]], segment: int = 0, earlier: PageTable | None = None
+        self,
+        folders: Sequence[Path],
+        files: Sequence[IO[bytes]],
+        segment: int = 0,
+        earlier: PageTable | None = None,
+        is_lasting: bool = False,
     ) -> None:
+        self._is_lasting = is_lasting
         self._folders = folders
         self._files = files
         self._first_file = segment * len(folders)
@@ -46,6 +52,9 @@ class BlockWriter:
         with writing_to(self._folders[shard]):
             for page in pages:
                 write_all(file, page.data)
+        if self._is_lasting and hasattr(os, "posix_fadvise"):
+            with suppress(OSError):  # a hint on which Linux starts writing out, so that little is left for fsync
+                os.posix_fadvise(file.fileno(), offset, 0, os.POSIX_FADV_DONTNEED)
         facts = np.array([(page.size, len(page.data), page.checksum) for page in pages], np.int64)
         self._blocks.append((rows, self._first_file + shard, offset, *facts.T))
 
@@ -90,7 +99,7 @@ class Transaction:
             with writing_to(folder):
                 file = file_in(folder, self._token, "pages").open("xb", buffering=0)
             self._files.append(self._closing.enter_context(file))
-        return BlockWriter(self.folders, self._files, len(self._segments) - 1, earlier)
+        return BlockWriter(self.folders, self._files, len(self._segments) - 1, earlier, is_lasting=True)
 
     def commit(self, contents: Contents) -> None:
         """Make everything durable as drafts, then rename them. The last rename is the one that counts."""

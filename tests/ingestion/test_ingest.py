@@ -130,7 +130,7 @@ def test_the_store_holds_the_codes_of_the_rows(store_of, options):
         assert sparse == ["mostly_zero", "mostly_missing", "constant", "alarm"]
 
 
-def test_the_store_depends_only_on_the_rows(store_of, tmp_path, monkeypatch):
+def test_the_store_depends_only_on_the_rows(store_of, tmp_path, tmp_path_factory, monkeypatch):
     table = mixed(280_000)
     table = table.set_column(0, "y", pa.array(table["y"].to_numpy(), mask=np.arange(280_000) % 1000 == 1))
     store = store_of(table, threads=1)
@@ -141,6 +141,9 @@ def test_the_store_depends_only_on_the_rows(store_of, tmp_path, monkeypatch):
     for part, start in enumerate(range(0, 280_000, 99_999)):
         pq.write_table(table.slice(start, 99_999), tmp_path / f"{part}.parquet", row_group_size=30_001)
     assert fingerprint(store_of(tmp_path, 3, threads=4, compression="zstd")) == expected
+    long_groups = tmp_path_factory.mktemp("long") / "all.parquet"
+    pq.write_table(table, long_groups, row_group_size=100_000)  # each thread then reads columns of its own
+    assert fingerprint(store_of(long_groups, threads=3)) == expected
     widened = table.set_column(1, "normal", table["normal"].cast(pa.float64()))
     assert fingerprint(store_of(iter(widened.to_batches(7777)))) == expected
     monkeypatch.setattr(Budget, "free", lambda self: 12 * 2**20)  # a few columns at a time

@@ -11,6 +11,7 @@ from extboost.errors import DataError, UsageError
 from extboost.options.reading import Reading
 from extboost.sources import lines
 from extboost.sources.batch import Field, Kind
+from extboost.sources.convert import converted
 from extboost.sources.open import open_source
 
 CLEAN = "city,amount,y\nZürich,1234.5,1\nNew York,-0.25,0\nOslo,,1\n"
@@ -153,3 +154,11 @@ def test_limits_are_stated(read, write):
 def test_bad_options_are_refused(options):
     with pytest.raises(UsageError, match="--" + list(options)[-1].replace("_", "-")):
         Reading(**options)
+
+
+def test_a_verbatim_column_is_converted_in_the_dialect_of_its_own_file(tmp_path):
+    (tmp_path / "a.csv").write_text("x;y\n1,5;0\n2,25;1\n")
+    (tmp_path / "b.csv").write_text("x,y\n3.5,0\n4.125,1\n")
+    batches = open_source(tmp_path, Reading()).batches([Field("x", Kind.VERBATIM)], memory=2**26, threads=1)
+    numbers = [converted(batch, batch.columns["x"], Field("x", Kind.NUMBER)).tolist() for batch in batches]
+    assert numbers == [[1.5, 2.25], [3.5, 4.125]]
