@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -271,3 +272,14 @@ def test_calls_in_the_style_of_other_libraries_show_the_right_one(tmp_path):
         with pytest.raises(extboost.UsageError) as raised:
             call()
         assert remedy in str(raised.value)
+
+
+@pytest.mark.parametrize("padded", [" b", "b\t", "\u00a0b", "b\u00a0", "\u202fb", "b\u202f", ' "b"'])
+def test_padding_is_no_part_of_a_category_in_any_format(padded, tmp_path):
+    path = write(tmp_path / "a.csv", ["c,y", *["a,0", f"{padded},5", "b,5", "à,9"] * 50])
+    frame, expected = pd.read_csv(path), [0, 5, 5, 9] * 50
+    frame.to_parquet(tmp_path / "a.parquet")
+    model = assert_fits(frame, expected)
+    assert model.features[0].vocabulary.values == ("a", "b", "à")
+    for data in (path, tmp_path / "a.parquet", frame.astype({"c": "category"})):
+        np.testing.assert_allclose(model.predict(data), expected, atol=1e-4)

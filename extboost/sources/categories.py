@@ -58,7 +58,7 @@ def _canonical(values: pa.Array, spelling: Spelling) -> pa.Array:
 
 
 def _without_missing(text: pa.Array, spelling: Spelling) -> pa.Array:
-    missing = true_at(pc.is_in(text, value_set=from_strings(["", *spelling.na_values])))
+    missing = true_at(pc.is_in(text, value_set=from_strings(["", *map(str.strip, spelling.na_values)])))
     return pc.if_else(from_numbers(missing), pa.nulls(len(text), pa.string()), text)
 
 
@@ -71,11 +71,13 @@ def float_text(number: float | np.floating) -> str | None:
 def _respelled(text: pa.Array, spelling: Spelling) -> pa.Array:
     if len(text) == 0:
         return text
-    if spelling.padded:
+    has_empty, has_suspect, has_padded = _hints(text)
+    if has_padded:
         text = unpadded(text)
+        has_empty, has_suspect, _ = _hints(text)
     if spelling.decimal == ",":
         text = pc.replace_substring_regex(text, r"^(-?\d+),(\d+)$", r"\1.\2")
-    has_empty, has_suspect = _hints(text)
+        has_suspect = True
     if has_suspect:
         for pattern, replacement in _RESPELLINGS:
             text = pc.replace_substring_regex(text, pattern, replacement)
@@ -83,7 +85,7 @@ def _respelled(text: pa.Array, spelling: Spelling) -> pa.Array:
 
 
 def unpadded(text: pa.Array) -> pa.Array:
-    """CSV cells without the spaces around them. After a space, the parser leaves a cell's quotes on."""
+    """Cells without the spaces around them. After a space, a CSV parser leaves a cell's quotes on."""
     if not _may_be_padded(text):
         return text
     if true_at(pc.starts_with(text, ' "')).any():
@@ -98,23 +100,26 @@ def _may_be_padded(text: pa.Array) -> bool:
     return bool((data[offsets[0] : offsets[-1]].view(np.int8) <= ord(" ")).any())  # a blank, or not ASCII
 
 
-def _hints(text: pa.Array) -> tuple[bool, bool]:
-    """Whether any text is empty, and whether any may need respelling."""
+def _hints(text: pa.Array) -> tuple[bool, bool, bool]:
+    """Whether any text is empty, whether any may need respelling, and whether any may be padded."""
     if len(text) == 0:
-        return False, False
+        return False, False, False
     offsets, data = (part.view() for part in text_bytes(text))
     offsets.flags.writeable = data.flags.writeable = False  # so that the kernel is compiled once
     return _scan_endings(offsets, data)
 
 
 @kernel
-def _scan_endings(offsets: np.ndarray, data: np.ndarray) -> tuple[bool, bool]:
-    """A look at the last two bytes, which costs a hundredth of a regular expression."""
-    has_empty = has_suspect = False
+def _scan_endings(offsets: np.ndarray, data: np.ndarray) -> tuple[bool, bool, bool]:
+    """A look at the first byte and the last two, which costs a hundredth of a regular expression."""
+    has_empty = has_suspect = has_padded = False
     for text in range(1, len(offsets)):
         start, stop = offsets[text - 1], offsets[text]
         has_empty |= start == stop
+        if stop > start:  # a blank, or the first or last byte of a no-break space
+            first, last = data[np.uint64(start)], data[np.uint64(stop - 1)]
+            has_padded |= (min(first, last) <= 0x20) | (first | 0x20 == 0xE2) | (last == 0xA0) | (last == 0xAF)
         if stop - start > 2:
             ending = data[np.uint64(stop - 2)] << 8 | data[np.uint64(stop - 1)] | 0x2020  # in lower case
             has_suspect |= (ending == 0x2E30) | (ending == 0x7565) | (ending == 0x7365)  # .0, ue, se
-    return has_empty, has_suspect
+    return has_empty, has_suspect, has_padded
