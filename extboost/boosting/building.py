@@ -17,6 +17,7 @@ from extboost.trees.records import NONE
 
 _CACHE_BYTES = 4 * MIB  # what a thread can hope to keep in the last-level cache
 _ROWS_A_NODE = 4096  # block rows for each node built, at which fetching its histogram stops mattering
+_WORDS_A_SHARER = 16
 _BYTES_WORTH_A_THREAD = MIB
 _WORDS_WORTH_A_THREAD = 50_000
 
@@ -37,7 +38,10 @@ class Building:
         self._by_columns = resident and count < 2 * team.size and team.size > 1
         self._words_a_row = int(shape.sizes[0, PAGES]) // 4 // shape.stride
         members = min(team.size, count)
-        self._copies = pool.copies(forest.nodes["slot"][step.nodes], 1 if self._by_columns else members)
+        # Clearing and merging large copies costs more than locks do, where there are panels enough to go round.
+        is_large = len(step.nodes) * forest.bin_map.histogram_bytes > 4 * _CACHE_BYTES
+        most_copies = -(-members // max(len(step.words) // _WORDS_A_SHARER, 1)) if is_large else members
+        self._copies = pool.copies(forest.nodes["slot"][step.nodes], 1 if self._by_columns else most_copies)
         self.run_blocks = 1  # how many blocks a thread stages before it sweeps them
         if self._by_columns:
             self.run_blocks = count + 1
