@@ -63,6 +63,28 @@ def _search(values: np.ndarray, cuts: np.ndarray, below: np.ndarray, codes: np.n
 
 
 @kernel
+def place_codes(codes: np.ndarray, missing: int, unit: int, usual: int, word: np.ndarray) -> tuple[int, int]:
+    """Add `unit` times each code to `word`, and return how many are `missing` and how many entries there are.
+
+    If `word` is empty, the codes that are not `usual` become the entries of a sparse page, at the start of `codes`.
+    """
+    rows = _U(len(codes))
+    absent = np.uint32(0)
+    for row in range(rows):
+        absent = np.uint32(absent + (codes[row] == np.uint32(missing)))
+    entries = _U(0)
+    if len(word):
+        for row in range(rows):
+            word[row] += codes[row] * np.uint32(unit)
+    else:
+        for row in range(rows):
+            code = codes[row]
+            codes[entries] = _U(code) << _U(16) | row
+            entries += _U(code != usual)
+    return int(absent), int(entries)
+
+
+@kernel
 def code_entries(
     entries: tuple, bins: tuple, layout: tuple, words: np.ndarray, found: np.ndarray, out: np.ndarray
 ) -> tuple[int, int]:

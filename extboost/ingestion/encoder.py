@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from extboost.binning.categories import TextCoder
-from extboost.binning.codes import code_entries, number_codes
+from extboost.binning.codes import code_entries, number_codes, place_codes
 from extboost.binning.labels import LabelSummary
 from extboost.binning.numbers import order_by_column
 from extboost.ingestion.chunks import Chunk, query_starts
@@ -58,17 +58,21 @@ class Encoder:
         layout, code_counts = self._coding.layout, self._coding.bins.code_counts
         word_numbers = sorted({int(layout.word[feature]) for feature in panel} - {SPARSE})
         words = np.zeros((len(word_numbers), chunk.rows), np.uint32)
-        word_of = dict(zip(word_numbers, words, strict=True))
+        word_of = dict(zip(word_numbers, words, strict=True)) | {SPARSE: np.empty(0, np.uint32)}
         entries: dict[int, np.ndarray] = {}
         for feature, column in panel.items():
             coded = [self._codes(feature, piece, findings) for piece in chunk.pieces(column.name)]
             codes = coded[0] if len(coded) == 1 else np.concatenate(coded)
-            findings.missing[feature] = int(np.count_nonzero(codes == int(code_counts[feature]) - 1))
-            if layout.word[feature] != SPARSE:
-                codes *= int(layout.divisor[feature]) << int(layout.shift[feature])
-                word_of[layout.word[feature]] += codes
-            elif len(rows := np.flatnonzero(codes != int(layout.usual_code[feature]))):
-                entries[feature] = codes[rows] << 16 | rows.astype(np.uint32)
+            unit = int(layout.divisor[feature]) << int(layout.shift[feature])
+            findings.missing[feature], count = place_codes(
+                codes,
+                int(code_counts[feature]) - 1,
+                unit,
+                int(layout.usual_code[feature]),
+                word_of[layout.word[feature]],
+            )
+            if count:
+                entries[feature] = codes[:count].copy()
         return Part(
             np.array(word_numbers, np.int64),
             words.ravel(),
