@@ -78,24 +78,28 @@ def predictions(x: pd.DataFrame, y: np.ndarray, held_out: pd.DataFrame, objectiv
     }
 
 
-def compare(name: str, folder: Path, seed: int) -> measure.Figures:
-    data_set = DATA_SETS[name]
+def losses(data_set: DataSet, folder: Path, seed: int) -> dict[str, float]:
     x, held_out, y, truth = train_test_split(*load(data_set, folder), test_size=0.25, random_state=seed)
-    losses = {
+    return {
         library: measure.loss(truth, prediction, classes=data_set.has_classes)
         for library, prediction in predictions(x, y, held_out, data_set.objective).items()
     }
-    excess = {f"share_above_{peer}": losses["extboost"] / losses[peer] - 1 for peer in ("xgboost", "lightgbm")}
-    return {"data": name, **losses, **excess}
+
+
+def compare(name: str, folder: Path, splits: int) -> measure.Figures:
+    each = pd.DataFrame([losses(DATA_SETS[name], folder, seed) for seed in range(splits)])
+    mean = each.mean().to_dict()
+    excess = {f"share_above_{peer}": mean["extboost"] / mean[peer] - 1 for peer in ("xgboost", "lightgbm")}
+    return {"data": name, **mean, **excess, "worst_share_above_xgboost": (each.extboost / each.xgboost - 1).max()}
 
 
 def main() -> None:
     parser = measure.parser(__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")
     parser.add_argument("--sets", nargs="+", choices=DATA_SETS, default=list(DATA_SETS), help="default: all")
-    parser.add_argument("--seed", type=int, default=0, help="of the split")
+    parser.add_argument("--splits", type=int, default=5, help="random splits to average over")
     args = parser.parse_args()
-    measure.show({"hold_out_loss": [compare(name, args.data, args.seed) for name in args.sets]}, args)
+    measure.show({"hold_out_loss": [compare(name, args.data, args.splits) for name in args.sets]}, args)
 
 
 if __name__ == "__main__":
