@@ -68,7 +68,9 @@ def survey(rows: Rows, options: StoreOptions, workspace: Workspace) -> Coding:
     )  # fmt: skip
     layout = plan_layout(bins.code_counts, whole.usual_code, whole.unusual_share, options.layout == "dense")
     # A sparse source's entries are counted as they come; those of named columns are known only once coded.
-    entries_per_row = whole.unusual_share[: len(fields)][layout.word[: len(fields)] == SPARSE].sum()
+    # Sorting can gather them all in one block, so allow for that too, up to eight times the usual limit.
+    shares = whole.unusual_share[: len(fields)][layout.word[: len(fields)] == SPARSE]
+    entries_per_row = max(shares.sum(), len(shares) / 8)
     classes = 1 if rows.columns.roles.keys() & {"group", "exposure"} else likely_classes(rows.label)
     max_bin, most_rows = options.max_bin, block_rows(layout.words, entries_per_row, classes)
     return Coding(

@@ -310,3 +310,10 @@ def test_preview_expects_the_real_size_and_writes_nothing(store_of, tmp_path):
     assert (report["rows"], report["roles"]) == (150_000, {"label": "y"})
     assert [column["name"] for column in report["columns"]] == table.column_names[1:]
     assert report["expected_bytes"] == pytest.approx(store_of(table).describe()["bytes"], rel=0.05)
+
+
+def test_rare_values_gathered_by_sorting_cannot_swell_a_block(store_of):
+    rare = (np.arange(400_000) < 10_000).astype("f4")
+    store = store_of(pa.table({f"c{j}": rare for j in range(300)} | {"y": rare}))
+    assert np.diff(store.block_starts).max() * 300 <= 2**24
+    assert store.page_sizes[0, store.layout.words] > 4 * 300 * 10_000
