@@ -4,7 +4,7 @@
 
 csv        dense and clicks as one CSV file each. The ratio is to pyarrow.csv.read_csv plus the Parquet ingest.
 row-group  wide, with half as many rows, as one Parquet row group. The ratio is to the same rows in parts.
-libsvm     one-hot data. The ratio is of the whole ingest, not the parsing alone, to LightGBM's loading.
+libsvm     one-hot data. The ratio is of the whole ingest to LightGBM's loading; the parsing is also timed alone.
 
 extboost's times are those of whole command-line processes. A lower ratio is better.
 """
@@ -21,11 +21,23 @@ import pyarrow.parquet as pq
 from bench import measure, workloads
 from bench.measure import Figures
 from bench.sparse import one_hot_file
+from extboost.options.reading import Reading
+from extboost.options.resources import MIB
+from extboost.runtime.threads import thread_count
+from extboost.sources.open import open_source
 
 
 def read_with_pyarrow(path: Path) -> Figures:
     started = time.perf_counter()
     pyarrow.csv.read_csv(path)
+    return {"seconds": time.perf_counter() - started}
+
+
+def parse(path: Path) -> Figures:
+    started = time.perf_counter()
+    source = open_source(path, Reading())
+    for _ in source.batches(source.infer(["label"]), memory=64 * MIB, threads=thread_count(None)):
+        pass
     return {"seconds": time.perf_counter() - started}
 
 
@@ -81,9 +93,9 @@ def row_group(scratch: Path, args: argparse.Namespace) -> Figures:
 
 def libsvm(scratch: Path, args: argparse.Namespace) -> Figures:
     path = one_hot_file(args.data, args.rows)
-    return beside(
-        path, {"lightgbm.Dataset": partial(measure.in_fresh_process, load_with_lightgbm, path)}, scratch, args
-    )
+    baselines = {"lightgbm.Dataset": partial(measure.in_fresh_process, load_with_lightgbm, path)}
+    report = beside(path, baselines, scratch, args)
+    return report | {"parsing_seconds": measure.in_fresh_process(parse, path)["seconds"]}
 
 
 CASES = {"csv": csv, "row-group": row_group, "libsvm": libsvm}

@@ -89,17 +89,19 @@ class SparseProfile:
         if self.stop is not None:
             wanted &= columns < self.stop
         columns, values = columns[wanted], narrowed(values[wanted], self._rules.float32)
-        weights = None if weights is None else np.repeat(weights, np.diff(starts))[wanted]
-        # Equal points must stay in row order, or the rounding of their summed weights would depend on other columns.
-        order = np.argsort(values, kind=None if weights is None else "stable")
-        order = order[order_by_column(columns[order]).astype(np.uint32)]
-        columns, values = columns[order], values[order].astype(np.float64)
-
-        self._entry_rows = _with_totals(self._entry_rows, columns, np.ones(len(values)))
-        if weights is None:
-            weights = np.ones(len(values))
+        is_weighted = weights is not None
+        if weights is None and values.dtype == np.float32:
+            columns, values, counts = _counted(columns, values)
+            weights = counts.copy()
         else:
-            weights = weights[order]
+            # Equal points stay in row order, or the rounding of their summed weights would depend on other columns.
+            order = np.argsort(values, kind="stable" if is_weighted else None)
+            order = order[order_by_column(columns[order]).astype(np.uint32)]
+            columns, values, counts = columns[order], values[order].astype(np.float64), np.ones(len(order))
+            weights = counts.copy() if weights is None else np.repeat(weights, np.diff(starts))[wanted][order]
+
+        self._entry_rows = _with_totals(self._entry_rows, columns, counts)
+        if is_weighted:
             self._entry_weights = _with_totals(self._entry_weights or Summary.blank(), columns, weights.copy())
         present = ~np.isnan(values)
         self._sketch.add(summarise(columns[present], values[present], weights[present], self._sketch.size))
@@ -141,6 +143,19 @@ def order_by_column(columns: np.ndarray) -> np.ndarray:
     keys |= np.arange(len(columns), dtype=np.uint32)
     keys.sort()
     return keys
+
+
+def _counted(columns: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct entries, by column and then by value, and how often each occurs. float32 needs only one sort."""
+
+    def in_order(bits: np.ndarray) -> np.ndarray:
+        """Makes a float's int32 bits sort as it does, and undoes that."""
+        return bits ^ (bits >> 31 & 0x7FFFFFFF)
+
+    keys = (columns.astype(np.int64) << 32) + in_order(values.view(np.int32)) + 2**31
+    keys, counts = np.unique(keys, return_counts=True)
+    values = in_order((keys - 2**31).astype(np.int32)).view(np.float32)
+    return (keys >> 32).astype(np.int32), values.astype(np.float64), counts.astype(np.float64)
 
 
 def _with_totals(totals: Summary, columns: np.ndarray, weights: np.ndarray) -> Summary:
