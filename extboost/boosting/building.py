@@ -16,7 +16,7 @@ from extboost.trees.pool import HistogramPool
 from extboost.trees.records import NONE
 
 _CACHE_BYTES = 4 * MIB  # what a thread can hope to keep in the last-level cache
-_ROWS_A_NODE = 4096  # block rows for each node built, at which fetching its histogram stops mattering
+_ROWS_A_BIN = 16  # block rows for each bin of a lane and node built, at which fetching the bins stops mattering
 _WORDS_A_SHARER = 16
 _BYTES_WORTH_A_THREAD = MIB
 _WORDS_WORTH_A_THREAD = 50_000
@@ -46,7 +46,8 @@ class Building:
         if self._by_columns:
             self.run_blocks = count + 1
         elif len(step.nodes) * forest.bin_map.histogram_bytes > _CACHE_BYTES:
-            wanted = len(step.nodes) // len(self._outputs) * _ROWS_A_NODE // shape.stride
+            lane_bins = max(forest.bin_map.most_codes, 256)
+            wanted = len(step.nodes) // len(self._outputs) * lane_bins * _ROWS_A_BIN // shape.stride
             self.run_blocks = max(min(wanted, 2 * STAGED_ROWS // shape.stride, count // members), 1)
         fits_cache = self.run_blocks * len(step.words) * 4 * shape.stride <= 2 * _CACHE_BYTES
         later = blocks.words_between(members * self.run_blocks) - shape.stride if fits_cache else 0

@@ -52,8 +52,9 @@ def _worth_a_lane(code_counts: np.ndarray, unusual_share: np.ndarray) -> np.ndar
     frequent = np.flatnonzero(unusual_share >= np.float32(1 / (8 * SPARSE_ENTRY_COST)))
     counts = np.maximum(code_counts[frequent], 2)
     lane_bytes = np.where(counts > 256, 2, 1 / np.maximum(8 // np.log2(counts), 1))
+    lane_cost = np.sqrt(lane_bytes)  # sharing saves less than its share: nearly constant lanes are slow to add up
     too_many_codes = np.flatnonzero(code_counts > 2**16)
-    return np.union1d(frequent[unusual_share[frequent] * SPARSE_ENTRY_COST >= lane_bytes], too_many_codes)
+    return np.union1d(frequent[unusual_share[frequent] * SPARSE_ENTRY_COST >= lane_cost], too_many_codes)
 
 
 def _shared_lanes(counts: dict[int, int]) -> list[list[int]]:

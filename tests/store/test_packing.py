@@ -18,7 +18,7 @@ def test_narrow_features_share_lanes():
 
 
 def test_rarely_unusual_features_are_sparse_unless_their_codes_are_too_wide():
-    layout = layout_of([256, 256, 3, 3, 2, 70_000], [0.16, 0.17, 0.033, 0.034, 0, 0.001])
+    layout = layout_of([256, 256, 3, 3, 2, 70_000], [0.16, 0.17, 0.074, 0.075, 0, 0.001])
     assert (layout.word == SPARSE).tolist() == [True, False, True, False, True, False]
 
 
