@@ -148,16 +148,17 @@ def add_words(
             groups = (uint64(entry.start // GROUP), uint64(entry.end // GROUP))
             ahead = blocks_at[min(pulled // stride, len(blocks_at) - 1)] + (word + 1) * stride + pulled % stride
             sweep = (arena, uint64(entry.block_at + word * stride), rows, pairs, groups, ahead, pace, later)
-            at = uint64(entry.slot * width + 2 * lanes[0])
-            if lanes[3] < 0:
-                for lane in range(2):
-                    if lanes[lane] >= 0:
-                        bits, at = uint64(lane_bits[word]), uint64(entry.slot * width + 2 * lanes[lane])
-                        _add_lane(histograms, at, sweep, uint64(lane) * bits, (uint64(1) << bits) - uint64(1))
-            elif scattered:
-                _add_four_lanes(histograms, at, sweep, True, staged[following].slot * width + 2 * lanes[0], warmed)
-            else:
+            at, next_at = uint64(entry.slot * width + 2 * lanes[0]), staged[following].slot * width + 2 * lanes[0]
+            bits = uint64(lane_bits[word])
+            if lanes[3] >= 0 and scattered:
+                _add_four_lanes(histograms, at, sweep, True, next_at, warmed)
+            elif lanes[3] >= 0:
                 _add_four_lanes(histograms, at, sweep, False, 0, 0)
+            elif lanes[0] >= 0 and lanes[1] >= 0:
+                _add_two_lanes(histograms, at, uint64(2 * (lanes[1] - lanes[0])), bits, sweep, next_at, warmed)
+            elif lanes[0] >= 0 or lanes[1] >= 0:
+                lane = uint64(lanes[0] < 0)
+                _add_lane(histograms, uint64(entry.slot * width + 2 * lanes[lane]), lane * bits, bits, sweep)
             pulled += (entry.end - entry.start) // GROUP * pace
             warmed += (entry.end - entry.start) // GROUP * 16
 
@@ -180,7 +181,24 @@ def _add_four_lanes(sums: np.ndarray, at: int, sweep: tuple, scattered: bool, ne
 
 
 @helper
-def _add_lane(sums: np.ndarray, at: int, sweep: tuple, shift: int, mask: int) -> None:
+def _add_two_lanes(sums: np.ndarray, at: int, apart: int, bits: int, sweep: tuple, next_at: int, warmed: int) -> None:
+    arena, column, rows, pairs, groups, ahead, pace, later = sweep
+    mask = (uint64(1) << bits) - uint64(1)
+    for group in range(groups[0], groups[1]):
+        if uint64(warmed) < apart + apart:
+            _fetch_soon(sums, next_at + warmed)
+            _fetch_soon(sums, next_at + warmed + 8)
+        index = group * uint64(GROUP)
+        for word in _load_group(arena, column, rows, index, ahead, later, True):
+            places = (at + uint64(2) * (word & mask), at + apart + uint64(2) * (word >> bits & mask))
+            _add_pair(sums, places, pairs, index + index)
+            index += uint64(1)
+        ahead, warmed = ahead + pace, warmed + 16
+
+
+@helper
+def _add_lane(sums: np.ndarray, at: int, shift: int, bits: int, sweep: tuple) -> None:
+    mask = (uint64(1) << bits) - uint64(1)
     arena, column, rows, pairs, groups, ahead, pace, later = sweep
     for group in range(groups[0], groups[1]):
         index = group * uint64(GROUP)
