@@ -40,7 +40,7 @@ def claims(folder: Path, folds: KFold) -> Figures:
         booster = xgb.train({"objective": "count:poisson", **shape}, matrix.slice(training), ROUNDS)
         predictions["xgboost"][test] = booster.predict(matrix.slice(test))
     deviances = {library: mean_poisson_deviance(y, predicted) for library, predicted in predictions.items()}
-    return deviances | {"predicted_over_actual": predictions["extboost"].sum() / y.sum()}
+    return deviances | {"predicted_over_actual": float(predictions["extboost"].sum() / y.sum())}
 
 
 def ranking(folder: Path, folds: KFold) -> Figures:

@@ -57,7 +57,7 @@ PLOTS = {"monotone": monotone, "proposals": proposals}
 def main() -> None:
     parser = measure.parser(__doc__)
     parser.add_argument("plots", nargs="+", choices=PLOTS)
-    parser.add_argument("--rows", type=int, default=1_000_000, help="for proposals")
+    parser.add_argument("--rows", type=int, default=300_000, help="for proposals")
     parser.add_argument("--folder", type=Path, default=Path("docs"))
     args, report = parser.parse_args(), {}
     for name in args.plots:

@@ -125,7 +125,7 @@ class Blocks:
             return block
 
         busy = self._unread[:, pages].any(axis=1) | ~self.resident.all(axis=1)
-        return (~busy).nonzero()[0].tolist(), Prefetch(self.store, busy.nonzero()[0].tolist(), self.depth, load)
+        return np.flatnonzero(~busy).tolist(), Prefetch(self.store, np.flatnonzero(busy).tolist(), self.depth, load)
 
     def save(self, block: Block, writes: list[int]) -> None:
         """Keep the parts that a pass changed."""

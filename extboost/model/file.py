@@ -223,7 +223,7 @@ def _feature(entry: dict[str, Any]) -> Feature:
 
 
 def _tree(entry: dict[str, Any], features: Sequence[Feature], where: str) -> Tree:
-    arrays = {name: np.asarray(entry[name], dtype) for name, dtype in _NODE_ARRAYS.items()}
+    arrays: dict[str, np.ndarray] = {name: np.asarray(entry[name], dtype) for name, dtype in _NODE_ARRAYS.items()}
     nodes = arrays["feature"].size
     _require(nodes and all(array.shape == (nodes,) for array in arrays.values()), f"{where} has uneven arrays")
     for name in ("feature", "left", "missing_left"):

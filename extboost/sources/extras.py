@@ -58,7 +58,8 @@ class _SideColumn:
             bad = ~((values >= 0) & (values < _QUERIES_PER_FILE) & (values == np.floor(values)))
             if bad.any():
                 raise DataError(f"{batch.place(int(bad.argmax()))}: a query's size must be a whole number, 0 or more.")
-            counts, values = values.astype(np.int64), self._next_query + np.arange(batch.rows)
+            counts = values.astype(np.int64)
+            values = np.arange(self._next_query, self._next_query + batch.rows).astype(np.int64)
             self._next_query += batch.rows
         self._values, self._counts = np.append(self._values, values), np.append(self._counts, counts)
         return True
