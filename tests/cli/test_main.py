@@ -145,7 +145,10 @@ def test_a_closed_pipe_is_quiet(trained, line):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_training_and_leaves_nothing(cli, customers, stop):
     before = files()
-    with start("train train.csv --label left --valid test.csv --model m.json --rounds 100000") as process:
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job passes on "ignore"
+    process = start("train train.csv --label left --valid test.csv --model m.json --rounds 100000")
+    signal.signal(signal.SIGINT, inherited)
+    with process:
         next(line for line in process.stderr if "logloss" in line and "rounds" in line)
         process.send_signal(stop)
         assert process.stderr.read().splitlines()[-1] == "Stopped."
