@@ -25,8 +25,8 @@ _WORDS_WORTH_A_THREAD = 50_000
 class Building:
     """Threads take blocks and add them to private copies of the histograms, which are merged at the end.
 
-    Where the copies do not fit, threads share them. Where blocks are too few to go round, threads only stage them,
-    and then divide the columns among themselves.
+    Where the copies are large or do not fit, threads share them. Where blocks are too few to go round, threads only
+    stage them, and then divide the columns among themselves.
     """
 
     def __init__(

@@ -44,11 +44,10 @@ class Scan:
         store = self.blocks.store
         pages = np.zeros(store.page_sizes.shape[1], bool)
         features = pages[: store.layout.words + 1]  # NONE indexes the sparse page
-        features[NONE] = bool(plan.index or plan.build)
-        for step in plan.finishes:
-            features[step.forest.split_words()] = True
-        if plan.place:
-            features[plan.place.forest.split_words()] = True
+        features[NONE] = bool(plan.index)
+        for step in (*plan.finishes, plan.build, plan.place):
+            if step:
+                features[step.forest.split_words()] = True
         if plan.build:
             features[plan.build.words] = True
         pages[len(features) :] = _needs_targets(plan)
