@@ -26,7 +26,7 @@ _HEADINGS = {
     "WriteOptions": ("Output", 0),
     "EvaluateOptions": ("Scoring", 0),
     "Roles": ("Columns", 2),
-    "StoreOptions": ("Binning", 3),
+    "StoreOptions": ("Binning and storage", 3),
     "LossOptions": ("Objective", 4),
     "Reading": ("Reading files", 5),
     "Resources": ("Resources", 6),

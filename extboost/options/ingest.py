@@ -9,7 +9,7 @@ from typing import Literal
 from extboost.errors import UsageError
 from extboost.options.base import Options
 from extboost.options.reading import Reading
-from extboost.options.resources import Resources
+from extboost.options.resources import Resources, parse_rate
 
 MOST_BINS = 65_535  # a code fits 16 bits
 STORE_FILE = re.compile(r"extboost-([0-9a-f]{16})\.(pages|draft|manifest)")
@@ -60,6 +60,8 @@ class StoreOptions(Roles, Reading, Resources):
     """Compress pages with zstd: `auto` does so only where it saves much."""
     layout: Literal["auto", "dense"] = "auto"
     """`auto` packs narrow columns together and stores sparse ones by entry; `dense` does neither."""
+    max_read_rate: str | int | None = None
+    """Most bytes a second that training reads from each shard folder, such as 100M (M and MB are 1,048,576 bytes)."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -70,6 +72,7 @@ class StoreOptions(Roles, Reading, Resources):
         )
         self.require("compression", lambda name: name in ("auto", "none", "zstd"), "auto, none or zstd")
         self.require("layout", lambda name: name in ("auto", "dense"), "auto or dense")
+        parse_rate(self.max_read_rate)
 
 
 @dataclass(frozen=True, kw_only=True)

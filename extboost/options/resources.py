@@ -1,6 +1,7 @@
 """What a job may use of the machine."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,16 @@ def parse_size(size: str | int) -> int:
     if not match:
         raise UsageError(f"{size!r} is not a size. Write it like 512M or 2G.")
     return int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " "))
+
+
+def parse_rate(rate: str | int | None) -> int | None:
+    """Bytes a second in `100M`, `100MB/s` or a plain number, with the units of `parse_size`. None is no limit."""
+    if rate is None:
+        return None
+    with suppress(UsageError):
+        if per_second := parse_size(str(rate).strip().lower().removesuffix("/s")):
+            return per_second
+    raise UsageError(f"--max-read-rate must be 1 byte a second or more, written like 100M or 100MB/s, not {rate!r}.")
 
 
 @dataclass(frozen=True, kw_only=True)

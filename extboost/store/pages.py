@@ -13,6 +13,7 @@ import zstandard
 
 from extboost.errors import StoreError
 from extboost.runtime.files import SEEKING
+from extboost.runtime.pace import Pace
 from extboost.store.contents import PageTable
 from extboost.store.manifest import REMEDY
 
@@ -105,7 +106,8 @@ def write_all(file: IO[bytes], data: np.ndarray) -> None:
 class PageReader:
     """Reads, verifies and decompresses pages. It serves one thread."""
 
-    def __init__(self, table: PageTable, files: Sequence[DataFile]) -> None:
+    def __init__(self, table: PageTable, files: Sequence[DataFile], paces: Sequence[Pace]) -> None:
+        self._paces = paces
         self._table = table
         self._files = files
         self._open: dict[Path, IO[bytes]] = {}
@@ -140,7 +142,9 @@ class PageReader:
             intact = checksum_of(landing) == table.checksums[block, page]
             if not intact or (landing is not out and not self._decompress(landing, out)):
                 raise StoreError(f"{file.path} is damaged: block {block}, page {page} fails its checksum. {REMEDY}")
-        return sum(map(len, landings))
+        count = sum(map(len, landings))
+        self._paces[table.file[block] % len(self._paces)].spend(count)
+        return count
 
     def _opened(self, file: DataFile) -> IO[bytes]:
         if file.unnamed is not None:

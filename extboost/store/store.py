@@ -1,5 +1,6 @@
 """A store opened for reading."""
 
+import copy
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from extboost.errors import StoreError
+from extboost.options.resources import parse_rate
+from extboost.runtime.pace import Pace
 from extboost.store.contents import Contents
 from extboost.store.description import describe
 from extboost.store.folders import Shards, file_in, folder_list, locate
@@ -24,6 +27,7 @@ class Store:
         self.contents = contents
         self.shards = tuple(shards)
         self.files = tuple(files)
+        self.paces = tuple(Pace() for _ in shards)
         self.bins = coding.bins
         self.layout = coding.layout
         self.roles = coding.roles
@@ -46,9 +50,17 @@ class Store:
     def __repr__(self) -> str:
         return f"<Store of {self.rows:,} rows x {self.bins.features:,} features in {', '.join(map(str, self.shards))}>"
 
+    def limited(self, rate: str | int | None) -> "Store":
+        """A view whose readers together take at most `rate` bytes a second from each folder. None changes nothing."""
+        if rate is None:
+            return self
+        view = copy.copy(self)
+        view.paces = tuple(Pace(parse_rate(rate)) for _ in self.shards)
+        return view
+
     def reader(self) -> PageReader:
         """A context manager that reads pages, for one thread."""
-        return PageReader(self.contents.table, self.files)
+        return PageReader(self.contents.table, self.files, self.paces)
 
     def describe(self) -> dict[str, Any]:
         """Rows, label, roles, columns and shards, ready for JSON."""

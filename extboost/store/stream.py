@@ -94,6 +94,9 @@ class Prefetch(Generic[Loaded]):
     def stop(self) -> None:
         """Wake everyone who waits; nothing more is loaded."""
         with self._change:
+            if not self._closed:
+                for pace in self._store.paces:
+                    pace.suspend()
             self._closed = True
             self._change.notify_all()
 
@@ -107,6 +110,8 @@ class Prefetch(Generic[Loaded]):
         for thread in self._threads:
             if thread is not threading.current_thread():  # the garbage collector may close a stream from anywhere
                 thread.join()
+        for pace in self._store.paces:
+            pace.resume()
 
 
 @dataclass(frozen=True)
