@@ -134,3 +134,17 @@ def info(
         display.answer(loaded.describe() | {"top_features": top_features(loaded)}, unread=("importance",))
     else:
         raise UsageError("Name either a store (--shards FOLDER...) or a model (--model FILE).")
+
+
+@flags_of(Resources, Display)
+def bench_io(
+    *, shards: Annotated[list[str], Parameter(group=FILES, help="The folders of a store from `ingest`.")], **given: Any
+) -> None:
+    """Measure how fast each shard folder is read, verified and decompressed, cold and warm.
+
+    Example: extboost bench-io --shards /disk1/store /disk2/store
+    """
+    display, resources = Display.taken_from(given), Resources(**given)
+    with showing_progress(quiet=display.quiet):
+        report = extboost.open_store(shards).bench_io(resources.memory)
+    display.answer(report)

@@ -28,6 +28,7 @@ _USAGES: dict[Callable[..., None], str] = {
     commands.predict: "SOURCE... --model FILE [--output FILE] [OPTIONS]",
     commands.evaluate: "SOURCE... --model FILE [OPTIONS]",
     commands.info: "(--shards FOLDER... | --model FILE) [OPTIONS]",
+    commands.bench_io: "--shards FOLDER... [OPTIONS]",
     demo.demo: "[OPTIONS]",
 }
 
@@ -35,7 +36,8 @@ _USAGES: dict[Callable[..., None], str] = {
 def _app() -> App:
     app = App(name="extboost", help=extboost.__doc__, help_format="plaintext", default_parameter=FLAG_STYLE)
     for place, (command, usage) in enumerate(_USAGES.items()):
-        app.command(command, sort_key=place, usage=f"extboost {command.__name__} {usage}")
+        name = command.__name__.replace("_", "-")
+        app.command(command, name=name, sort_key=place, usage=f"extboost {name} {usage}")
     return app
 
 

@@ -28,7 +28,7 @@ def _is_records(value: Any) -> bool:
 
 def _heading(key: str) -> str:
     """A key without the unit at its end, which the value shows."""
-    plain = {"bytes": "size", "seconds": "time"}.get(key, key)
+    plain = {"bytes": "size", "seconds": "time"}.get(key, key).removesuffix("_bytes_per_second")
     return printable(plain).removesuffix("_bytes").replace("_seconds", " time").replace("_", " ")
 
 

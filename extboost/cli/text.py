@@ -49,7 +49,7 @@ def cell(key: str, value: Any) -> str:
         return printable(value)
     words = key.split("_")
     if "bytes" in words:
-        return size(value)
+        return rate(value, "bytes") if key.endswith("_per_second") else size(value)
     if "seconds" in words:
         return duration(value)
     if "share" in words:

@@ -15,9 +15,10 @@ from extboost.ingestion.workspace import Spool, Workspace, release_freed_memory
 from extboost.runtime.progress import Advance, stage
 from extboost.runtime.threads import map_ahead
 from extboost.sources.batch import Field
+from extboost.store.compression import Compression
 from extboost.store.contents import Census, Coding
 from extboost.store.packing import block_entries
-from extboost.store.pages import StoredPage, stored_pages
+from extboost.store.pages import StoredPage
 from extboost.store.writer import BlockWriter
 
 Result = TypeVar("Result")
@@ -45,7 +46,7 @@ class BlockMaker:
         self._outside: Counter[int] = Counter()
         self._unknown_entries = 0
 
-    def write(self, writer: BlockWriter, compression: str) -> Census:
+    def write(self, writer: BlockWriter, compression: Compression) -> Census:
         rows = self._rows
         rows_held = min(2 * RANGE_ROWS + self._threads * self._coding.block_rows, rows.count)
         *earlier, last = panels = rows.panels(8 * rows_held)
@@ -60,7 +61,7 @@ class BlockMaker:
                 parts.append(self._encoder.named_part(chunk, last, findings))
                 if rows.source.is_sparse:
                     parts.append(self._encoder.numbered_part(chunk, findings))
-                return chunk.rows, parts, stored_pages(self._encoder.pages(chunk, parts), compression)
+                return chunk.rows, parts, compression.stored(self._encoder.pages(chunk, parts), chunk.rows)
 
             fields = [*last.values(), *rows.columns.roles.values()]
             with closing(self._each_block(finish, fields, shared_advance(advance, len(panels)))) as blocks:

@@ -14,6 +14,7 @@ from extboost.options.base import flag, keywords_of
 from extboost.options.ingest import IngestOptions
 from extboost.runtime.budget import Budget
 from extboost.runtime.progress import log
+from extboost.store.compression import Compression
 from extboost.store.contents import Census, Contents
 from extboost.store.folders import folder_list
 from extboost.store.store import Store, open_store
@@ -43,7 +44,7 @@ def _create(data: Any, options: IngestOptions, transaction: Transaction, workspa
     rows = Rows(*open_rows(data, options, None), workspace, None)
     coding = remembering(survey(rows, options, workspace), rows.source, options)
     writer = transaction.begin()
-    census = BlockMaker(rows, coding, workspace).write(writer, options.compression)
+    census = BlockMaker(rows, coding, workspace).write(writer, Compression(options, transaction.folders, rows.count))
     return Contents(coding, census, writer.table())
 
 
@@ -54,7 +55,7 @@ def _append(data: Any, options: IngestOptions, transaction: Transaction, workspa
     rows = Rows(*open_rows(data, options, store), workspace, store, appending=True)
     writer = transaction.begin(store.contents.table)
     maker = BlockMaker(rows, coding, workspace, counts_outside=True)
-    new = maker.write(writer, options.compression)
+    new = maker.write(writer, Compression(options, transaction.folders, store.rows + rows.count))
     census = Census(
         joined_labels(old.label, new.label),
         None if old.sparse_width is None else max(old.sparse_width, new.sparse_width or 0),

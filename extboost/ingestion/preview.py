@@ -17,6 +17,7 @@ from extboost.options.ingest import IngestOptions
 from extboost.runtime.budget import Budget
 from extboost.sources.batch import Batch, Field
 from extboost.sources.source import Source
+from extboost.store.compression import Compression
 from extboost.store.contents import Contents
 from extboost.store.description import describe
 from extboost.store.store import open_store
@@ -39,7 +40,9 @@ def preview(source: Any, options: IngestOptions) -> dict[str, Any]:
         rows = Rows(cast(Source, head), columns, workspace, reference)
         coding = reference.contents.coding if reference else survey(rows, options, workspace)
         writer = BlockWriter([Path()], [workspace.enter_context(io.BytesIO())])
-        census = BlockMaker(rows, coding, workspace).write(writer, options.compression)
+        census = BlockMaker(rows, coding, workspace).write(
+            writer, Compression(options, (), head.all_rows or rows.count)
+        )
     sample = describe(Contents(coding, census, writer.table()), [Path()])
     bytes_per_row = sample["bytes"] / head.rows
     return {

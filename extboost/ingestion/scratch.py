@@ -13,6 +13,7 @@ from extboost.ingestion.workspace import Workspace
 from extboost.options.ingest import StoreOptions
 from extboost.runtime.budget import Budget
 from extboost.runtime.progress import log
+from extboost.store.compression import Compression
 from extboost.store.contents import Contents
 from extboost.store.pages import DataFile
 from extboost.store.store import Store
@@ -43,7 +44,5 @@ def _fill(
     if rows.left_out:
         log.info("Left out %s rows of %s that have no label.", f"{rows.left_out:,}", source.name)
     coding = reference.contents.coding if reference else remembering(survey(rows, options, workspace), source, options)
-    # One block is read once and then stays in memory, so compressing it would only cost time.
-    compression = "none" if options.compression == "auto" and rows.count <= coding.block_rows else options.compression
-    census = BlockMaker(rows, coding, workspace).write(writer, compression)
+    census = BlockMaker(rows, coding, workspace).write(writer, Compression(options, writer.folders, rows.count))
     return Contents(coding, census, writer.table())

@@ -57,7 +57,7 @@ class StoreOptions(Roles, Reading, Resources):
     float32: bool = False
     """Compare all numbers as float32, even where that merges values."""
     compression: Literal["auto", "none", "zstd"] = "auto"
-    """Compress pages with zstd: `auto` does so only where it saves much."""
+    """Compress pages with zstd: `auto` does so where the read time saved outweighs the decoding."""
     layout: Literal["auto", "dense"] = "auto"
     """`auto` packs narrow columns together and stores sparse ones by entry; `dense` does neither."""
     max_read_rate: str | int | None = None

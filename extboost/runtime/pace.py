@@ -4,9 +4,10 @@ import threading
 import time
 from collections.abc import Callable
 
-# The read-ahead of the imitated disk: this much of the time since the last read counts toward the next one, be it
-# spent decompressing, oversleeping or idle.
-BURST_SECONDS = 0.02
+# The imitated disk reads one request ahead, within these bounds. So time spent decompressing or idle counts toward the
+# next read, but no further.
+LEAST_BURST_SECONDS, MOST_BURST_SECONDS = 0.0005, 0.02
+_MOST_OVERSLEEP_SECONDS = 0.05  # beyond this the process was stopped, and has nothing to make up for
 
 
 class Pace:
@@ -16,6 +17,7 @@ class Pace:
         self.rate = rate
         self._clock = clock
         self._due = clock()  # when the disk will have delivered all that was spent
+        self._overslept = 0.0  # seconds that are still to be made up for
         self._suspensions = 0
         self._change = threading.Condition()
 
@@ -23,10 +25,14 @@ class Pace:
         """Sleep until the disk would have delivered these bytes too."""
         if self.rate is None:
             return
+        seconds = byte_count / self.rate
+        burst = min(max(seconds, LEAST_BURST_SECONDS), MOST_BURST_SECONDS)
         with self._change:
-            due = self._due = max(self._due, self._clock() - BURST_SECONDS) + byte_count / self.rate
+            due = self._due = max(self._due, self._clock() - burst - self._overslept) + seconds
+            self._overslept = min(max(self._clock() - due, 0), self._overslept)
             while not self._suspensions and (left := due - self._clock()) > 0:
                 self._sleep(min(left, 1.0))  # on Windows, Ctrl-C is only noticed between waits
+                self._overslept = min(max(self._clock() - due, 0), _MOST_OVERSLEEP_SECONDS)
 
     def suspend(self) -> None:
         """Let no one sleep until `resume`, so that a stream closes promptly. What they spend is still owed."""

@@ -1,25 +1,28 @@
 """Pages: the units that are compressed, checksummed and read on their own."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Any, Self
 
 import numpy as np
 import xxhash
 import zstandard
 
 from extboost.errors import StoreError
+from extboost.runtime import page_cache
 from extboost.runtime.files import SEEKING
 from extboost.runtime.pace import Pace
 from extboost.store.contents import PageTable
 from extboost.store.manifest import REMEDY
 
-# zstd decodes bins at about 1 GB/s, so `auto` wants a page down to this share of its size.
-WORTHWHILE_SHARE = 0.4
-_PROBE_BYTES = 8192
+# xxhash gives up the GIL for more than 64 KiB, and winning it back can take far longer than the 6 us of a page's hash.
+_HASHED_AT_ONCE = 2**16
+_MOST_HASHED_WITH_GIL = 2**20
+_MOST_OPEN_FILES = 16  # a store appended to daily has more files than a process may open
 _MOST_BUFFERS = 512  # a vectored read takes at most 1,024
 
 
@@ -36,29 +39,14 @@ class StoredPage:
     checksum: int
 
 
-def checksum_of(data: np.ndarray) -> int:
-    return int.from_bytes(xxhash.xxh3_64_digest(data.data), signed=True)
-
-
-def stored_pages(pages: Sequence[np.ndarray], compression: str) -> list[StoredPage]:
-    compressor = zstandard.ZstdCompressor(level=1)
-    stored = []
-    for page in pages:
-        data = page.view(np.uint8)
-        if compression == "zstd":
-            data = _compressed(data, compressor, 1.0)
-        elif compression == "auto":
-            probe = data[len(data) // 2 :][:_PROBE_BYTES]
-            if len(_compressed(probe, compressor, WORTHWHILE_SHARE)) < len(probe):
-                data = _compressed(data, compressor, WORTHWHILE_SHARE)
-        stored.append(StoredPage(data, page.nbytes, checksum_of(data)))
-    return stored
-
-
-def _compressed(data: np.ndarray, compressor: zstandard.ZstdCompressor, share: float) -> np.ndarray:
-    """`data` itself, unless it compresses to less than `share` of its size."""
-    packed = compressor.compress(data.data)
-    return np.frombuffer(packed, np.uint8) if len(packed) < share * len(data) else data
+def checksum_of(data: np.ndarray | memoryview) -> int:
+    """The xxh3-64 of uint8 `data`, as a signed number."""
+    if not _HASHED_AT_ONCE < len(data) <= _MOST_HASHED_WITH_GIL:
+        return int.from_bytes(xxhash.xxh3_64_digest(data), signed=True)  # type: ignore[arg-type]
+    checksum, view = xxhash.xxh3_64(), memoryview(data)  # type: ignore[arg-type]
+    for start in range(0, len(view), _HASHED_AT_ONCE):
+        checksum.update(view[start : start + _HASHED_AT_ONCE])
+    return int.from_bytes(checksum.digest(), signed=True)
 
 
 def encode_side(values: np.ndarray) -> np.ndarray:
@@ -77,9 +65,9 @@ def decode_side(name: str, page: np.ndarray, rows: int) -> np.ndarray:
     return page.view({1: "u1", 4: "f4", 8: "f8"}[page.nbytes // rows]).astype(np.float64)
 
 
-def read_into(file: IO[bytes], buffers: Sequence[np.ndarray], offset: int) -> None:
+def read_into(file: IO[bytes], buffers: Sequence[Any], offset: int) -> None:
     """Fill uint8 `buffers` from `offset` on, or raise EOFError. Threads may share the file."""
-    waiting = [buffer.data for buffer in buffers if len(buffer)]
+    waiting = [memoryview(buffer) for buffer in buffers if len(buffer)]
     while waiting:
         if hasattr(os, "preadv"):
             count = os.preadv(file.fileno(), waiting[:_MOST_BUFFERS], offset)
@@ -104,15 +92,19 @@ def write_all(file: IO[bytes], data: np.ndarray) -> None:
 
 
 class PageReader:
-    """Reads, verifies and decompresses pages. It serves one thread."""
+    """Reads, verifies and decompresses pages. It serves one thread.
+
+    That thread shares the GIL with the compute threads. A cached, uncompressed block costs them one hand-over.
+    """
 
     def __init__(self, table: PageTable, files: Sequence[DataFile], paces: Sequence[Pace]) -> None:
-        self._paces = paces
-        self._table = table
-        self._files = files
-        self._open: dict[Path, IO[bytes]] = {}
+        self.next_block: int | None = None  # if set, the disk fetches its pages while the present block is decoded
+        self._table, self._files, self._paces = table, files, paces
+        self._open: dict[int, IO[bytes]] = {}
         self._closing = ExitStack()
         self._decompressor = zstandard.ZstdDecompressor()
+        self._frames = memoryview(b"")  # where compressed pages land
+        self._is_cold = False
 
     def __enter__(self) -> Self:
         return self
@@ -122,51 +114,86 @@ class PageReader:
 
     def read(self, block: int, pages: Sequence[int], outs: Sequence[np.ndarray]) -> int:
         """Fill `outs`, uint8 arrays of the pages' decoded sizes, and return the bytes read from disk."""
-        table = self._table
-        file = self._files[table.file[block]]
-        stored_sizes, sizes = table.stored_sizes[block], table.sizes[block]
-        if [len(out) for out in outs] != sizes[list(pages)].tolist():
-            raise ValueError("each buffer must have the size of its page")
-        offsets = table.offset[block] + np.cumsum(stored_sizes) - stored_sizes
-        landings = [
-            out if stored_sizes[page] == len(out) else np.empty(stored_sizes[page], np.uint8)
-            for page, out in zip(pages, outs, strict=True)
-        ]
-        try:
-            for start, stop in _adjacent_runs(pages):
-                read_into(self._opened(file), landings[start:stop], int(offsets[pages[start]]))
-        except (OSError, EOFError) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise StoreError(f"{file.path}: block {block} cannot be read: {cause}. {REMEDY}") from error
-        for page, landing, out in zip(pages, landings, outs, strict=True):
-            intact = checksum_of(landing) == table.checksums[block, page]
-            if not intact or (landing is not out and not self._decompress(landing, out)):
-                raise StoreError(f"{file.path} is damaged: block {block}, page {page} fails its checksum. {REMEDY}")
+        landings = self.fetch(block, pages, outs)
+        self.verify(block, pages, landings)
+        self.decompress(block, landings, outs)
         count = sum(map(len, landings))
-        self._paces[table.file[block] % len(self._paces)].spend(count)
+        self._paces[self._table.file.item(block) % len(self._paces)].spend(count)
         return count
 
-    def _opened(self, file: DataFile) -> IO[bytes]:
-        if file.unnamed is not None:
-            return file.unnamed
-        if file.path not in self._open:
-            if len(self._open) == 16:  # a store appended to daily has more files than a process may open
+    def fetch(self, block: int, pages: Sequence[int], outs: Sequence[np.ndarray]) -> list[Any]:
+        """Each page's stored bytes: in its `out`, or if it is compressed in a buffer that the next fetch reuses."""
+        sizes, stored_sizes = self._table.sizes[block].tolist(), self._table.stored_sizes[block].tolist()
+        if list(map(len, outs)) != [sizes[page] for page in pages]:
+            raise ValueError("each buffer must have the size of its page")
+        landings = list(outs) if sizes == stored_sizes else self._landings([stored_sizes[p] for p in pages], outs)
+        try:
+            file = self._opened(block)
+            for first, end, offset, size in self._runs(block, pages, stored_sizes):
+                if self._is_cold or page_cache.read_cached(file, landings[first:end], offset) != size:
+                    self._is_cold = True
+                    read_into(file, landings[first:end], offset)
+            if self._is_cold and self.next_block is not None:
+                self._request(self.next_block, pages)
+        except (OSError, EOFError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise StoreError(f"{self._path(block)}: block {block} cannot be read: {cause}. {REMEDY}") from error
+        return landings
+
+    def verify(self, block: int, pages: Sequence[int], landings: Sequence[Any]) -> None:
+        checksums = self._table.checksums[block].tolist()
+        for page, landing in zip(pages, landings, strict=True):
+            if checksum_of(landing) != checksums[page]:
+                raise self._damaged(block, f"page {page} fails its checksum")
+
+    def decompress(self, block: int, landings: Sequence[Any], outs: Sequence[np.ndarray]) -> None:
+        try:
+            for landing, out in zip(landings, outs, strict=True):
+                if landing is not out and self._decompressor.stream_reader(landing).readinto(out.data) != len(out):
+                    raise zstandard.ZstdError("it is too short")
+        except zstandard.ZstdError as error:
+            raise self._damaged(block, "a page does not decompress") from error
+
+    def _landings(self, stored_sizes: list[int], outs: Sequence[np.ndarray]) -> list[Any]:
+        landings: list[Any] = list(outs)
+        frames = [(at, size) for at, size in enumerate(stored_sizes) if size != len(outs[at])]
+        if (needed := sum([size for _, size in frames])) > len(self._frames):
+            self._frames = memoryview(b"")  # freed first, for the budget's sake
+            self._frames = np.empty(needed, np.uint8).data
+        start = 0
+        for at, size in frames:
+            landings[at] = self._frames[start : start + size]
+            start += size
+        return landings
+
+    def _runs(self, block: int, pages: Sequence[int], stored_sizes: list[int]) -> list[list[int]]:
+        """For each stretch of `pages` that lies end to end: its start and end among them, its offset and its bytes."""
+        offsets = list(accumulate(stored_sizes, initial=self._table.offset.item(block)))
+        runs, run, reached = [], [0, 0, 0, 0], -1
+        for at, page in enumerate(pages):
+            if offsets[page] != reached:
+                runs.append(run := [at, at, offsets[page], 0])
+            reached = offsets[page + 1]
+            run[1], run[3] = at + 1, reached - run[2]
+        return runs
+
+    def _request(self, block: int, pages: Sequence[int]) -> None:
+        if file := self._open.get(self._table.file.item(block)):
+            for _, _, offset, size in self._runs(block, pages, self._table.stored_sizes[block].tolist()):
+                page_cache.request(file, offset, size)
+
+    def _opened(self, block: int) -> IO[bytes]:
+        number = self._table.file.item(block)
+        if number not in self._open:
+            if len(self._open) == _MOST_OPEN_FILES:
                 self._closing.close()
                 self._open.clear()
-            self._open[file.path] = self._closing.enter_context(file.path.open("rb", buffering=0))
-        return self._open[file.path]
+            file = self._files[number]
+            self._open[number] = file.unnamed or self._closing.enter_context(file.path.open("rb", buffering=0))
+        return self._open[number]
 
-    def _decompress(self, stored: np.ndarray, out: np.ndarray) -> bool:
-        try:
-            with self._decompressor.stream_reader(stored.data) as stream:
-                return stream.readinto(out.data) == len(out)
-        except zstandard.ZstdError:
-            return False
+    def _path(self, block: int) -> Path:
+        return self._files[self._table.file.item(block)].path
 
-
-def _adjacent_runs(pages: Sequence[int]) -> Iterator[tuple[int, int]]:
-    start = 0
-    for stop in range(1, len(pages) + 1):
-        if stop == len(pages) or pages[stop] != pages[stop - 1] + 1:
-            yield start, stop
-            start = stop
+    def _damaged(self, block: int, cause: str) -> StoreError:
+        return StoreError(f"{self._path(block)} is damaged: block {block}, {cause}. {REMEDY}")

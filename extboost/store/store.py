@@ -66,6 +66,12 @@ class Store:
         """Rows, label, roles, columns and shards, ready for JSON."""
         return describe(self.contents, self.shards)
 
+    def bench_io(self, memory: str | int | None = None) -> dict[str, Any]:
+        """Each folder's read, verify and decompress rates in bytes a second, from a sample of its blocks."""
+        from extboost.store.throughput import throughput
+
+        return throughput(self, memory)
+
     def blocks(self, columns: Sequence[str] | None = None, memory: str | int | None = None) -> Any:
         """An iterator of decoded blocks, read ahead within `memory`. It is safe to abandon."""
         from extboost.store.stream import decoded_blocks

@@ -2,9 +2,10 @@
 
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
+from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from extboost.store.store import Store
 
 Loaded = TypeVar("Loaded")
+_NO_BUFFER = -1
 _DEPTH = 2  # blocks that a folder reads ahead of a user's loop
 
 
@@ -35,13 +37,18 @@ class Prefetch(Generic[Loaded]):
         self._store, self._depth, self._load = store, depth, load
         self._untaken = len(blocks)
         self._ready: dict[int, tuple[Loaded, int]] = {}
-        self._free = [deque(range(shard * depth, (shard + 1) * depth)) for shard in range(len(store.shards))]
-        self._change = threading.Condition()
+        self._free: list[SimpleQueue[int]] = [SimpleQueue() for _ in store.shards]
+        for buffer in range(depth * len(store.shards)):
+            self.release(buffer)
+        self._lock = threading.Lock()
+        self._change = threading.Condition(self._lock)  # only consumers wait on it
+        self._waiting = 0
+        self._is_choosy = False  # whether any consumer has asked for a block by its number
         self._error: BaseException | None = None
         self._closed = False
         by_shard: dict[int, list[int]] = {}
         for block in blocks:
-            by_shard.setdefault(int(store.block_shard[block]), []).append(block)
+            by_shard.setdefault(store.block_shard.item(block), []).append(block)
         self._threads = [
             threading.Thread(target=self._fetch, args=job, name=f"extboost-prefetch-{job[0]}", daemon=True)
             for job in by_shard.items()
@@ -51,18 +58,18 @@ class Prefetch(Generic[Loaded]):
         free = self._free[shard]
         try:
             with self._store.reader() as reader:
-                for block in blocks:
-                    with self._change:
-                        self._change.wait_for(lambda: free or self._closed)
-                        if self._closed:
-                            return
-                        buffer = free.pop()  # the last one released is the likeliest to be in cache
+                for block, next_block in zip_longest(blocks, blocks[1:]):
+                    buffer = free.get()
+                    if self._closed:
+                        return
+                    reader.next_block = next_block
                     loaded = self._load(reader, block, buffer)
-                    with self._change:
+                    with self._lock:
                         self._ready[block] = loaded, buffer
-                        self._change.notify_all()
+                        if self._waiting:
+                            self._change.notify(self._waiting if self._is_choosy else 1)
         except BaseException as error:
-            with self._change:
+            with self._lock:
                 self._error = error
                 self._change.notify_all()
 
@@ -70,7 +77,7 @@ class Prefetch(Generic[Loaded]):
         """That block, or any, with the buffer to `release`. None if no more will come or, unless `wait`, is ready."""
         if not self._threads:
             return None
-        with self._change:
+        with self._lock:
             while True:
                 if self._error:
                     raise self._error
@@ -82,23 +89,30 @@ class Prefetch(Generic[Loaded]):
                     return self._ready.pop(chosen)
                 if not wait or not self._untaken or self._closed:
                     return None
-                start = time.perf_counter()
-                self._change.wait()
-                self.waited += time.perf_counter() - start
+                self._is_choosy |= block is not None
+                self._wait()
+
+    def _wait(self) -> None:
+        start = time.perf_counter()
+        self._waiting += 1
+        try:
+            self._change.wait()
+        finally:
+            self._waiting -= 1
+        self.waited += time.perf_counter() - start
 
     def release(self, buffer: int) -> None:
-        with self._change:
-            self._free[buffer // self._depth].append(buffer)
-            self._change.notify_all()
+        self._free[buffer // self._depth].put(buffer)
 
     def stop(self) -> None:
-        """Wake everyone who waits; nothing more is loaded."""
-        with self._change:
+        """Wake everyone who waits, for a block, a buffer or a pace; nothing more is loaded."""
+        with self._lock:
             if not self._closed:
-                for pace in self._store.paces:
+                self._closed = True
+                for free, pace in zip(self._free, self._store.paces, strict=True):
+                    free.put(_NO_BUFFER)
                     pace.suspend()
-            self._closed = True
-            self._change.notify_all()
+                self._change.notify_all()
 
     def __enter__(self) -> Self:
         for thread in self._threads:

@@ -10,6 +10,7 @@ from typing import IO, Self
 import numpy as np
 
 from extboost.errors import StoreError
+from extboost.runtime import page_cache
 from extboost.runtime.files import sync_folder
 from extboost.store.contents import Contents, PageTable
 from extboost.store.folders import file_in, locate, tokens_in
@@ -40,7 +41,7 @@ class BlockWriter:
         is_lasting: bool = False,
     ) -> None:
         self._is_lasting = is_lasting
-        self._folders = folders
+        self.folders = folders
         self._files = files
         self._first_file = segment * len(folders)
         self._blocks: list[tuple] = [] if earlier is None else list(zip(*vars(earlier).values(), strict=True))
@@ -49,12 +50,11 @@ class BlockWriter:
         shard = len(self._blocks) % len(self._files)
         file = self._files[shard]
         offset = file.tell()
-        with writing_to(self._folders[shard]):
+        with writing_to(self.folders[shard]):
             for page in pages:
                 write_all(file, page.data)
-        if self._is_lasting and hasattr(os, "posix_fadvise"):
-            with suppress(OSError):  # a hint on which Linux starts writing out, so that little is left for fsync
-                os.posix_fadvise(file.fileno(), offset, 0, os.POSIX_FADV_DONTNEED)
+        if self._is_lasting:
+            page_cache.evict(file, offset)  # Linux starts writing out, so that little is left for fsync
         facts = np.array([(page.size, len(page.data), page.checksum) for page in pages], np.int64)
         self._blocks.append((rows, self._first_file + shard, offset, *facts.T))
 

@@ -112,3 +112,11 @@ def test_flights_as_published(cli, public_data):
     delays, predictions = pd.read_csv(flights)["arr_delay"], pd.read_csv("delays.csv")["prediction"]
     assert len(predictions) == len(delays)
     assert np.sqrt(((predictions - delays) ** 2).mean()) < 0.4 * delays.std()
+
+
+def test_bench_io_lists_every_folder_even_an_empty_one(cli, customers):
+    stored = cli("ingest train.csv --label left --shards d1 d2 --json").report["shards"]
+    measured = cli("bench-io --shards d2 d1 --json").report["shards"]
+    assert [(each["path"], each["bytes"]) for each in measured] == [(each["path"], each["bytes"]) for each in stored]
+    assert "iB/s" in cli("bench-io --shards d1 d2").out
+    assert cli("bench-io").status == 2

@@ -144,15 +144,6 @@ def test_a_second_writer_is_refused_and_a_reader_is_not(folders):
         assert open_store(folders).rows == 70_000
 
 
-def test_auto_compresses_only_pages_that_shrink_much(tmp_path):
-    data = pa.table(
-        {"y": np.zeros(50_000), **dict(zip("abcd", np.random.default_rng(0).random((4, 50_000)), strict=True))}
-    )
-    auto, none = (ingest(data, label="y", shards=tmp_path / how, compression=how) for how in ("auto", "none"))
-    assert (auto.stored_sizes < auto.page_sizes).tolist() == [[False, False, True]]
-    np.testing.assert_array_equal(none.stored_sizes, none.page_sizes)
-
-
 @pytest.mark.parametrize(("values", "width"), [([0, 255], 1), ([-1, 256, 0.5], 4), ([0.1, 1e300], 8)])
 def test_side_pages_are_narrow_and_exact(values, width):
     page = encode_side(np.array(values, float))

@@ -65,3 +65,54 @@ def test_a_folder_reads_no_further_ahead_than_its_buffers(store):
 def test_a_loading_error_reaches_the_consumer(store):
     with Prefetch(store, range(8), 2, lambda *_: 1 / 0) as stream, pytest.raises(ZeroDivisionError):
         stream.take()
+
+
+def test_every_block_reaches_exactly_one_of_many_consumers(store):
+    def consume():
+        while taken := stream.take():
+            seen.append(taken[0])
+            stream.release(taken[1])
+
+    for _ in range(50):
+        seen = []
+        with Prefetch(store, range(8), 1, lambda reader, block, buffer: block) as stream:
+            threads = [threading.Thread(target=consume) for _ in range(3)]
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                thread.join()
+        assert sorted(seen) == list(range(8))
+
+
+@pytest.mark.parametrize(
+    ("rate", "expected"), [("100M", 100 * 2**20), ("100MB/s", 100 * 2**20), ("1.5 GiB/s", 3 * 2**29), (5000, 5000)]
+)
+def test_a_limited_view_leaves_the_store_unlimited(store, rate, expected):
+    assert [pace.rate for pace in store.limited(rate).paces] == [expected] * 2
+    assert [pace.rate for pace in store.paces] == [None] * 2
+
+
+@pytest.mark.parametrize("rate", [0, -1, "0M", "fast", "100M/h", True, float("nan")])
+def test_a_senseless_rate_is_refused(store, rate):
+    with pytest.raises(extboost.UsageError, match="--max-read-rate must be"):
+        store.limited(rate)
+
+
+def test_blocks_spend_what_they_read_from_each_folder(store, monkeypatch):
+    view, spent = store.limited("1M"), ([], [])
+    for pace, own in zip(view.paces, spent, strict=True):
+        monkeypatch.setattr(pace, "spend", own.append)
+    list(view.blocks())
+    assert [sum(own) for own in spent] == [file.path.stat().st_size for file in store.files]
+
+
+def test_a_stream_closes_while_it_owes_days(store):
+    def load(reader, block, buffer):
+        started.set()
+        reader.read(block, [0], [np.empty(store.page_sizes[block, 0], np.uint8)])
+
+    started = threading.Event()
+    with Prefetch(store.limited(1), range(8), 2, load) as stream:
+        started.wait()
+        assert stream.take(wait=False) is None
+    assert not prefetchers()
