@@ -37,18 +37,39 @@ _fused: Any = intrinsic(_multiply_add)
 
 
 @helper
-def _exp(x: float) -> float:
-    """e^x to a relative 1e-12, for x clamped to +-700: 2^k times the Taylor series of the remainder."""
+def _reduced(x: float) -> tuple[float, float]:
+    """2^k and r, at most ln(2) / 2 in size, such that e^x = 2^k e^r, for x clamped to +-700."""
     x = -700.0 if x < -700.0 else x
     x = 700.0 if x > 700.0 else x
     shifted = _fused(x, _LOG2_E, _ROUNDER)
-    r = _fused(shifted - _ROUNDER, -_LN_2, x)
+    power = np.int64(np.float64(shifted).view(np.int64) << 52).view(np.float64)
+    return power, _fused(shifted - _ROUNDER, -_LN_2, x)
+
+
+@helper
+def _exp(x: float) -> float:
+    """e^x to a relative 1e-12, by the Taylor series."""
+    power, r = _reduced(x)
     square = r * r
     # Even and odd terms apart: two short chains of dependent instructions instead of one long one.
     even = _fused(_fused(_fused(square, 1 / 3628800, 1 / 40320), square, 1 / 720), square, 1 / 24)
     odd = _fused(_fused(_fused(square, 1 / 362880, 1 / 5040), square, 1 / 120), square, 1 / 6)
     series = _fused(_fused(odd, square, 1.0), r, _fused(_fused(even, square, 0.5), square, 1.0))
-    return series * np.int64(np.float64(shifted).view(np.int64) << 52).view(np.float64)
+    return series * power
+
+
+@helper
+def _both_chances(margin: float) -> tuple[float, float]:
+    """The logistic function of `margin` and of `-margin`, each to a relative 1e-8 however small.
+
+    e^r is Pade's (even + odd) / (even - odd), whose division merges with the logistic function's own.
+    """
+    power, r = _reduced(margin)
+    square = r * r
+    even, odd_over_r = _fused(square, 1 / 10, 1.0), _fused(square, 1 / 120, 0.5)
+    yes, no = _fused(odd_over_r, r, even) * power, _fused(odd_over_r, -r, even)
+    scale = 1.0 / (yes + no)
+    return yes * scale, no * scale
 
 
 @helper
@@ -79,10 +100,11 @@ def logistic_gradients(
     label: Floats, margin: Floats, positive_weight: float, gradient: Floats, hessian: Floats
 ) -> None:
     for row in range(len(label)):
-        p = 1.0 / (1.0 + _exp(-margin[row]))
-        weight = positive_weight if label[row] == 1.0 else 1.0
-        curvature = p * (1.0 - p)
-        gradient[row] = (p - label[row]) * weight
+        y = label[row]
+        p, q = _both_chances(margin[row])
+        weight = positive_weight if y == 1.0 else 1.0
+        curvature = p * q
+        gradient[row] = _fused(-q, y, _fused(-p, y, p)) * weight  # p - y, without cancellation where p is near 1
         hessian[row] = (curvature if curvature > _LEAST_HESSIAN else _LEAST_HESSIAN) * weight
 
 

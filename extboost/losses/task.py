@@ -17,6 +17,7 @@ from extboost.losses.regression import Gamma, Poisson, SquaredError, Tweedie
 from extboost.losses.robust import AbsoluteError, PseudoHuber, Quantile
 from extboost.options.base import flag
 from extboost.options.losses import LossOptions
+from extboost.runtime.jit import kernel
 from extboost.runtime.progress import log
 
 Label = str | bool | int | float
@@ -32,6 +33,18 @@ _ALIASES = {"multi:softmax": Softmax.name, "reg:linear": SquaredError.name}
 _AFFIRMATIVE = {"true", "yes"}
 
 
+@kernel
+def _number_pair(stored: np.ndarray, negative: float, positive: float, numbers: np.ndarray) -> int:
+    """Fill `numbers` with 0, 1, or -1 for a label that is neither, and count those."""
+    unknown = 0
+    for row in range(len(stored)):
+        label = stored[row]
+        number = 1.0 if label == positive else (0.0 if label == negative else -1.0)
+        numbers[row] = number
+        unknown += number < 0.0
+    return unknown
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
     objective: Objective
@@ -44,23 +57,27 @@ class Task:
         """`Targets.label` from a block's stored float64 labels."""
         if self.classes is None:
             return stored
-        numbers = self.class_numbers(stored)
-        if numbers.min(initial=0) < 0:
+        numbers, any_unknown = self._numbered(stored)
+        if any_unknown:
             unknown = float(stored[numbers.argmin()])
             raise DataError(self.unknown_class("a class" if self.stored_texts else repr(_spell_number(unknown))))
         return numbers
 
     def class_numbers(self, stored: np.ndarray) -> np.ndarray:
         """The float64 class number of each stored label, or -1 for one that is no class."""
+        return self._numbered(stored)[0]
+
+    def _numbered(self, stored: np.ndarray) -> tuple[np.ndarray, bool]:
         values = self._stored_values
         if len(values) == 2:
-            positive = stored == values[1]
-            known = positive | (stored == values[0])
-            return positive.astype(np.float64) if known.all() else np.where(known, positive, -1.0)
+            stored, numbers = stored.view(), np.empty(len(stored))
+            stored.flags.writeable = False  # so that the kernel is compiled once
+            return numbers, _number_pair(stored, values[0], values[1], numbers) > 0
         ascending, numbers, consecutive = self._lookup
         with np.errstate(invalid="ignore"):  # what NaN is cast to makes no difference
             found = (stored - ascending[0]).astype(np.intp) if consecutive else np.searchsorted(ascending, stored)
-        return np.where(ascending.take(found, mode="clip") == stored, numbers.take(found, mode="clip"), -1.0)
+        known = ascending.take(found, mode="clip") == stored
+        return np.where(known, numbers.take(found, mode="clip"), -1.0), not known.all()
 
     def unknown_class(self, spelled: str) -> str:
         return (
