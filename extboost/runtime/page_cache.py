@@ -1,20 +1,14 @@
 """What the system's page cache can be asked and told about one file. All of it is advice, which it may ignore."""
 
 import os
-from collections.abc import Sequence
 from contextlib import suppress
-from typing import IO, Any
+from typing import IO
 
 CAN_ADVISE = hasattr(os, "posix_fadvise")
+if CAN_ADVISE:
+    import resource
+
 _ADVICE_BYTES = 2**18  # Linux cuts a longer request short, at the disk's own limit
-
-
-def read_cached(file: IO[bytes], buffers: Sequence[Any], offset: int) -> int:
-    """Fill `buffers` as far as the cache can without the disk, and return the bytes. 0 where it cannot be asked."""
-    try:
-        return os.preadv(file.fileno(), buffers, offset, os.RWF_NOWAIT)
-    except (OSError, AttributeError, NotImplementedError):
-        return 0
 
 
 def request(file: IO[bytes], offset: int, size: int) -> None:
@@ -38,6 +32,4 @@ def bytes_from_disks() -> int:
     """What this process has read that the cache did not hold. Always 0 where nothing can be evicted."""
     if not CAN_ADVISE:
         return 0
-    import resource
-
     return 512 * resource.getrusage(resource.RUSAGE_SELF).ru_inblock

@@ -19,9 +19,10 @@ from extboost.runtime.pace import Pace
 from extboost.store.contents import PageTable
 from extboost.store.manifest import REMEDY
 
-# xxhash gives up the GIL for more than 64 KiB, and winning it back can take far longer than the 6 us of a page's hash.
+# From version 4, xxhash gives up the GIL for more than 64 KiB, and winning it back can take far longer than the 6 us
+# of a page's hash. So pages go to it in pieces. Version 3 does the opposite, and keeps the GIL only for a whole.
 _HASHED_AT_ONCE = 2**16
-_MOST_HASHED_WITH_GIL = 2**20
+_MOST_HASHED_IN_PIECES = 0 if xxhash.VERSION.startswith("3.") else 2**20
 _MOST_OPEN_FILES = 16  # a store appended to daily has more files than a process may open
 _MOST_BUFFERS = 512  # a vectored read takes at most 1,024
 
@@ -41,9 +42,9 @@ class StoredPage:
 
 def checksum_of(data: np.ndarray | memoryview) -> int:
     """The xxh3-64 of uint8 `data`, as a signed number."""
-    if not _HASHED_AT_ONCE < len(data) <= _MOST_HASHED_WITH_GIL:
-        return int.from_bytes(xxhash.xxh3_64_digest(data), signed=True)  # type: ignore[arg-type]
-    checksum, view = xxhash.xxh3_64(), memoryview(data)  # type: ignore[arg-type]
+    if not _HASHED_AT_ONCE < len(data) <= _MOST_HASHED_IN_PIECES:
+        return int.from_bytes(xxhash.xxh3_64_digest(data), signed=True)
+    checksum, view = xxhash.xxh3_64(), memoryview(data)
     for start in range(0, len(view), _HASHED_AT_ONCE):
         checksum.update(view[start : start + _HASHED_AT_ONCE])
     return int.from_bytes(checksum.digest(), signed=True)
@@ -67,7 +68,7 @@ def decode_side(name: str, page: np.ndarray, rows: int) -> np.ndarray:
 
 def read_into(file: IO[bytes], buffers: Sequence[Any], offset: int) -> None:
     """Fill uint8 `buffers` from `offset` on, or raise EOFError. Threads may share the file."""
-    waiting = [memoryview(buffer) for buffer in buffers if len(buffer)]
+    waiting = [buffer for buffer in buffers if len(buffer)]
     while waiting:
         if hasattr(os, "preadv"):
             count = os.preadv(file.fileno(), waiting[:_MOST_BUFFERS], offset)
@@ -77,8 +78,10 @@ def read_into(file: IO[bytes], buffers: Sequence[Any], offset: int) -> None:
                 count = file.readinto(waiting[0])  # type: ignore[attr-defined]
         if not count:
             raise EOFError("the file ends early")
+        if count == sum(map(len, waiting)):
+            return
         offset += count
-        while waiting and count >= len(waiting[0]):
+        while count >= len(waiting[0]):
             count -= len(waiting.pop(0))
         if count:
             waiting[0] = waiting[0][count:]
@@ -104,7 +107,7 @@ class PageReader:
         self._closing = ExitStack()
         self._decompressor = zstandard.ZstdDecompressor()
         self._frames = memoryview(b"")  # where compressed pages land
-        self._is_cold = False
+        self._from_disks = page_cache.bytes_from_disks()
 
     def __enter__(self) -> Self:
         return self
@@ -129,11 +132,9 @@ class PageReader:
         landings = list(outs) if sizes == stored_sizes else self._landings([stored_sizes[p] for p in pages], outs)
         try:
             file = self._opened(block)
-            for first, end, offset, size in self._runs(block, pages, stored_sizes):
-                if self._is_cold or page_cache.read_cached(file, landings[first:end], offset) != size:
-                    self._is_cold = True
-                    read_into(file, landings[first:end], offset)
-            if self._is_cold and self.next_block is not None:
+            for first, end, offset, _ in self._runs(block, pages, stored_sizes):
+                read_into(file, landings[first:end], offset)
+            if self.next_block is not None and self._has_used_a_disk():
                 self._request(self.next_block, pages)
         except (OSError, EOFError) as error:
             cause = getattr(error, "strerror", None) or error
@@ -176,6 +177,11 @@ class PageReader:
             reached = offsets[page + 1]
             run[1], run[3] = at + 1, reached - run[2]
         return runs
+
+    def _has_used_a_disk(self) -> bool:
+        """Since the last block. Asking ahead for pages that are cached would only cost time."""
+        before, self._from_disks = self._from_disks, page_cache.bytes_from_disks()
+        return self._from_disks != before
 
     def _request(self, block: int, pages: Sequence[int]) -> None:
         if file := self._open.get(self._table.file.item(block)):

@@ -1,3 +1,6 @@
+import itertools
+import os
+
 import numpy as np
 import pytest
 import xxhash
@@ -23,11 +26,13 @@ def test_the_checksum_is_xxh3_at_every_size(size):
     assert checksum_of(data) % 2**64 == xxhash.xxh3_64_intdigest(data.tobytes())
 
 
-@pytest.mark.parametrize("cached_bytes", [None, 0, 100])
+@pytest.mark.parametrize("reads", ["whole", "short", "without preadv"])
 @pytest.mark.parametrize("how", ["none", "zstd"])
-def test_any_pages_read_as_the_plain_file_holds_them(stores, monkeypatch, how, cached_bytes):
-    if cached_bytes is not None:
-        monkeypatch.setattr(page_cache, "read_cached", lambda *_: cached_bytes)
+def test_any_pages_read_as_the_plain_file_holds_them(stores, monkeypatch, how, reads):
+    if reads == "short" and (preadv := getattr(os, "preadv", None)):
+        monkeypatch.setattr(os, "preadv", lambda file, buffers, at: preadv(file, [buffers[0][:50_000]], at))
+    elif reads == "without preadv":
+        monkeypatch.delattr(os, "preadv", raising=False)
     plain, store, random = stores["none"], stores[how], np.random.default_rng(0)
     everything = np.split(np.fromfile(plain.files[0].path, np.uint8), np.cumsum(plain.page_sizes))
     count = store.page_sizes.shape[1]
@@ -40,11 +45,12 @@ def test_any_pages_read_as_the_plain_file_holds_them(stores, monkeypatch, how, c
                 assert np.array_equal(out, everything[block * count + page])
 
 
-def test_a_cold_stream_asks_for_the_same_pages_of_the_next_block(stores, monkeypatch):
+@pytest.mark.parametrize(("from_disk", "blocks"), [(512, (1, 2)), (0, ())])
+def test_only_a_cold_stream_asks_for_the_same_pages_of_the_next_block(stores, monkeypatch, from_disk, blocks):
     store, asked = stores["zstd"], []
-    monkeypatch.setattr(page_cache, "read_cached", lambda *_: 0)
+    monkeypatch.setattr(page_cache, "bytes_from_disks", itertools.count(0, from_disk).__next__)
     monkeypatch.setattr(page_cache, "request", lambda file, offset, size: asked.append((offset, size)))
     list(store.blocks(columns=[]))
     sides = store.stored_sizes[:, store.layout.words + 1 :].sum(axis=1)
     ends = np.cumsum(store.stored_sizes.sum(axis=1))
-    assert asked == [(ends[block] - sides[block], sides[block]) for block in (1, 2)]
+    assert asked == [(ends[block] - sides[block], sides[block]) for block in blocks]
