@@ -4,7 +4,6 @@ Arrow reads a column of a record batch whole. In a file, a large record batch is
 time; a stream offers no such choice.
 """
 
-import copy
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -15,17 +14,17 @@ import pyarrow as pa
 from extboost.options.reading import Reading
 from extboost.sources.arrays import data_columns, joined
 from extboost.sources.batch import Batch, Field
-from extboost.sources.locations import Excerpt, File, Location, Pipe
-from extboost.sources.part import Batches, Part, reading_errors, row_place, rows_per_batch
+from extboost.sources.locations import Excerpt, File, Location, Pipe, StreamedPart
+from extboost.sources.part import Batches, reading_errors, row_place, rows_per_batch
 from extboost.sources.spelling import Spelling
 from extboost.sources.spill import Columns, by_rows
 
 _FILE_MAGIC = b"ARROW1\0\0"
 
 
-class ArrowPart(Part):
+class ArrowPart(StreamedPart):
     def __init__(self, location: Location, reading: Reading) -> None:
-        self.name, self.spelling, self._location = location.name, Spelling.of(reading), location
+        self.name, self.spelling, self.location = location.name, Spelling.of(reading), location
         self._reading = reading
         self._has_magic = location.head(8) == _FILE_MAGIC
         self._file: File | None = None  # if record batches can be read in any order
@@ -43,13 +42,6 @@ class ArrowPart(Part):
     def type_of(self, name: str) -> pa.DataType:
         return self._schema.field(name).type
 
-    def preview(self) -> Part:
-        if not isinstance(self._location, Pipe):
-            return self
-        excerpt = copy.copy(self)
-        excerpt._location = self._location.preview()
-        return excerpt
-
     def read(self, fields: Sequence[Field], memory: int, threads: int) -> Batches:
         with reading_errors(self.name, "Arrow"):
             yield from self._read_file(self._file, fields, memory) if self._file else self._read_stream(fields, memory)
@@ -64,8 +56,8 @@ class ArrowPart(Part):
 
     def _read_stream(self, fields: Sequence[Field], memory: int) -> Batches:
         first = 0
-        cut_short = isinstance(self._location, Excerpt) and self._location.cut_short
-        with self._location.stream() as stream, suppress(*(OSError, pa.ArrowInvalid) if cut_short else ()):
+        cut_short = isinstance(self.location, Excerpt) and self.location.cut_short
+        with self.location.stream() as stream, suppress(*(OSError, pa.ArrowInvalid) if cut_short else ()):
             for records in self._stream_reader(stream, self._options(fields)):
                 yield from self._sliced(records, fields, first, _step(records, memory))
                 first += records.num_rows

@@ -1,7 +1,6 @@
 """Text files, cut between records into chunks that threads can parse on their own."""
 
 import codecs
-import copy
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -17,8 +16,8 @@ from extboost.options.reading import Reading
 from extboost.runtime.threads import map_ahead
 from extboost.sources.batch import Batch, Field
 from extboost.sources.convert import Place
-from extboost.sources.locations import Excerpt, Location, Pipe
-from extboost.sources.part import Batches, Part, reading_errors
+from extboost.sources.locations import Excerpt, Location, StreamedPart
+from extboost.sources.part import Batches, reading_errors
 from extboost.sources.spelling import Spelling
 
 LONGEST_LINE = 16 * 2**20
@@ -54,7 +53,7 @@ def undecodable(where: str, encoding: str) -> DataError:
     )
 
 
-class TextPart(Part):
+class TextPart(StreamedPart):
     """A text file. A subclass parses chunks, and may say where its records end."""
 
     cheap = False
@@ -90,13 +89,6 @@ class TextPart(Part):
     def records_end(self, text: bytearray) -> int:
         """The length of the whole records at the start of `text`."""
         return text.rfind(self.newline) + 1
-
-    def preview(self) -> Part:
-        if not isinstance(self.location, Pipe):
-            return self
-        excerpt = copy.copy(self)
-        excerpt.location = self.location.preview()
-        return excerpt
 
     def read(self, fields: Sequence[Field], memory: int, threads: int) -> Batches:
         share = memory // 2 // self.growth  # for the text of all the chunks in flight

@@ -1,5 +1,6 @@
 """Where bytes come from: files, folders, globs, object stores and pipes, compressed or not."""
 
+import copy
 import glob
 import io
 import os
@@ -17,7 +18,7 @@ import pyarrow as pa
 
 from extboost.errors import DataError, suggestion
 from extboost.options.ingest import STORE_FILE
-from extboost.sources.part import reading_errors
+from extboost.sources.part import Part, reading_errors
 from extboost.sources.streams import already_consumed
 
 _CODECS = {"gzip": rb"\x1f\x8b", "zstd": rb"\x28\xb5\x2f\xfd", "bz2": rb"BZh\d1AY", "lz4": rb"\x04\x22\x4d\x18"}
@@ -117,6 +118,19 @@ class Excerpt:
 
 
 Location = File | Pipe | Excerpt
+
+
+class StreamedPart(Part):
+    """A part in a format that can come through a pipe."""
+
+    location: Location
+
+    def preview(self) -> Part:
+        if not isinstance(self.location, Pipe):
+            return self
+        excerpt = copy.copy(self)
+        excerpt.location = self.location.preview()
+        return excerpt
 
 
 @contextmanager
