@@ -15,7 +15,7 @@ from extboost.runtime import page_cache
 from extboost.runtime.budget import Budget
 from extboost.runtime.files import scratch_file
 from extboost.runtime.threads import thread_count
-from extboost.store.pages import StoredPage, checksum_of, read_into, write_all
+from extboost.store.pages import StoredPage, checksum_of, read_buffer, read_into, write_all
 from extboost.store.writer import writing_to
 
 # Bytes a second. The first two are one core's; zstd decodes bins at much the same speed however well they compress.
@@ -90,7 +90,8 @@ def cold_read_rate(folder: Path, clock: Callable[[], float] = time.perf_counter)
     """Bytes a second at which a short scratch file comes back from the folder's disk."""
     if not page_cache.CAN_ADVISE:
         return ASSUMED_DISK_RATE
-    piece = np.frombuffer(bytearray(os.urandom(MIB)), np.uint8)  # some file systems compress
+    piece = read_buffer(MIB)
+    piece[:] = np.frombuffer(os.urandom(MIB), np.uint8)  # some file systems compress
     with writing_to(folder), scratch_file(folder) as file:
         for _ in range(_TRIAL_PIECES):
             write_all(file, piece)

@@ -66,6 +66,12 @@ def decode_side(name: str, page: np.ndarray, rows: int) -> np.ndarray:
     return page.view({1: "u1", 4: "f4", 8: "f8"}[page.nbytes // rows]).astype(np.float64)
 
 
+def read_buffer(size: int) -> np.ndarray:
+    """Bytes that start on a cache line. Where malloc puts them, AMD's Zen 3 can copy at 2.7 GB/s instead of 14."""
+    memory = np.empty(size + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:size]
+
+
 def read_into(file: IO[bytes], buffers: Sequence[Any], offset: int) -> None:
     """Fill uint8 `buffers` from `offset` on, or raise EOFError. Threads may share the file."""
     waiting = [buffer for buffer in buffers if len(buffer)]
@@ -160,7 +166,7 @@ class PageReader:
         frames = [(at, size) for at, size in enumerate(stored_sizes) if size != len(outs[at])]
         if (needed := sum([size for _, size in frames])) > len(self._frames):
             self._frames = memoryview(b"")  # freed first, for the budget's sake
-            self._frames = np.empty(needed, np.uint8).data
+            self._frames = read_buffer(needed).data
         start = 0
         for at, size in frames:
             landings[at] = self._frames[start : start + size]

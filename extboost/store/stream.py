@@ -13,6 +13,7 @@ import numpy as np
 from extboost.errors import UsageError, suggestion
 from extboost.runtime.budget import Budget
 from extboost.store.layout import SPARSE
+from extboost.store.pages import read_buffer
 
 if TYPE_CHECKING:
     from extboost.store.store import Store
@@ -157,7 +158,7 @@ def _pages(store: "Store", features: list[int]) -> list[int]:
 
 def _stream(store: "Store", features: dict[str, int], pages: list[int]) -> Iterator[Block]:
     def load(reader: Any, block: int, buffer: int) -> dict[int, np.ndarray]:
-        outs = [np.empty(size, np.uint8) for size in store.page_sizes[block, pages]]
+        outs = [read_buffer(size) for size in store.page_sizes[block, pages]]
         reader.read(block, pages, outs)
         return dict(zip(pages, outs, strict=True))
 

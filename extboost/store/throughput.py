@@ -12,6 +12,7 @@ from extboost.runtime import page_cache
 from extboost.runtime.budget import Budget
 from extboost.runtime.progress import log, stage
 from extboost.store.compression import compressed
+from extboost.store.pages import read_buffer
 
 if TYPE_CHECKING:
     from extboost.store.store import Store
@@ -26,7 +27,7 @@ def throughput(
 ) -> dict[str, Any]:
     largest = int(store.page_sizes.sum(axis=1).max())
     Budget.of(memory).require(3 * largest, "Reading a block")  # decoded, as stored, and compressed afresh
-    buffer, shards = np.ones(largest, np.uint8), []
+    buffer, shards = read_buffer(largest), []
     with stage("Measuring", len(store.shards), "folders") as advance:
         for shard in range(len(store.shards)):
             shards.append(_Trial(store, shard, buffer, clock).report())
@@ -52,7 +53,7 @@ class _Trial:
         sample, cold_rate = self._cold(sample)
         stored_bytes = int(store.stored_sizes[sample].sum())
         frame_bytes = int((store.page_sizes * (store.stored_sizes < store.page_sizes))[sample].sum())
-        reading, verifying, decoding = self._warm(sample)
+        reading, verifying, decoding = min(self._warm(sample), self._warm(sample), key=sum)
         return {
             "path": str(self._folder),
             "bytes": int(stored.sum()),
