@@ -90,6 +90,10 @@ class Objective(ABC):
         predictions = self.inverse_link(margins)
         return predictions[0] if self.outputs == 1 else np.ascontiguousarray(predictions.T)
 
+    def blank_predictions(self, rows: int) -> np.ndarray:
+        """An array to be filled with what `transform` returns."""
+        return np.empty(rows if self.outputs == 1 else (rows, self.outputs))
+
     def inverse_link(self, margins: np.ndarray) -> np.ndarray:
         """Predictions in the shape of `margins`, and perhaps the same array."""
         return margins

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from extboost.errors import DataError
 from extboost.ingestion.columns import column_number
 from extboost.options.reading import Reading
@@ -11,6 +13,26 @@ from extboost.sources.unnamed import has_no_names, matrix_in, numbered_width, sh
 
 if TYPE_CHECKING:
     from extboost.model.model import Model
+
+_MOST_TABLED_COLUMNS = 2**22
+
+
+class FeatureFinder:
+    """From sparse column numbers to int32 features, `unused` for those that the model does not read."""
+
+    def __init__(self, feature_of_column: dict[int, int], unused: int) -> None:
+        self._columns, features = np.array(sorted(feature_of_column.items())).T
+        self._features, self._unused = features.astype(np.int32), unused
+        self._table = None
+        if self._columns[-1] < _MOST_TABLED_COLUMNS:
+            self._table = np.full(self._columns[-1] + 2, unused, np.int32)
+            self._table[self._columns] = features
+
+    def features(self, columns: np.ndarray) -> np.ndarray:
+        if self._table is not None:
+            return self._table.take(columns, mode="clip")
+        found = self._columns[:-1].searchsorted(columns)
+        return np.where(self._columns[found] == columns, self._features[found], self._unused)
 
 
 def _numbered(count: int) -> list[str]:

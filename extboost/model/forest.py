@@ -15,6 +15,7 @@ from extboost.model import walk
 from extboost.model.feature import Feature
 from extboost.model.tree import LEAF, Tree
 
+ROW_PADDING = 16  # columns that are a power of two apart would compete for the same cache sets
 _KEYS_A_CALL = 2**18  # 1 MiB
 _TILE_GROUPS = 32  # every tree is fetched once for each tile, whose keys should stay in the cache
 

@@ -13,6 +13,7 @@ from extboost.model import evaluate, file, output, predict
 from extboost.model.columns import implied_width
 from extboost.model.feature import Feature
 from extboost.model.forest import Forest
+from extboost.model.matrix import MatrixScorer
 from extboost.model.tree import LEAF, Tree
 from extboost.options.base import method_keywords_of
 from extboost.options.scoring import EvaluateOptions, PredictOptions, WriteOptions
@@ -58,8 +59,8 @@ class Model:
         return Forest(self.trees, self.features, self.zero_as_missing)
 
     @cached_property
-    def matrix_places(self) -> np.ndarray | None:
-        return predict.matrix_places(self)
+    def matrix_scorer(self) -> MatrixScorer | None:
+        return MatrixScorer.of(self)
 
     @method_keywords_of(PredictOptions)
     def predict(self, data: Any, options: PredictOptions) -> np.ndarray:

@@ -171,7 +171,7 @@ def _write_csv(tables: _Tables, file: BinaryIO, codec: str | None) -> int:
         cells = [_as_cells(name, column, to_terminal) for name, column in zip(tables.names, columns, strict=True)]
         pyarrow.csv.write_csv(pa.RecordBatch.from_arrays(cells, tables.names), sink, rows_only)
         # Compressed pieces, end to end, are one valid file; so the threads can compress too.
-        return pa.Codec(codec, 3).compress(sink.getvalue()) if codec else sink.getvalue()
+        return pa.Codec(codec, 1).compress(sink.getvalue()) if codec else sink.getvalue()
 
     header, rows = [encode([from_strings([name]) for name in tables.names])], 0
     pieces = tables.scorer.map(lambda batch: (batch.rows, encode(tables.columns(batch))), "Predicting", tables.kept)

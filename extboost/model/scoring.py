@@ -9,8 +9,8 @@ import numpy as np
 
 from extboost.errors import DataError, UsageError
 from extboost.ingestion.columns import column_number
-from extboost.model.columns import moved_columns
-from extboost.model.forest import DenseCells, SparseCells
+from extboost.model.columns import FeatureFinder, moved_columns
+from extboost.model.forest import ROW_PADDING, DenseCells, SparseCells
 from extboost.model.unseen import UnseenCategories
 from extboost.options.resources import MIB
 from extboost.options.scoring import PredictOptions
@@ -34,8 +34,6 @@ _LEAST_MEMORY = 64 * MIB
 _MOST_READER_MEMORY = 1024 * MIB
 _THREAD_MEMORY = 16 * MIB
 _OUTPUT_BYTES = 96  # for each row and output: margins, probabilities, and their text as it grows
-_MOST_TABLED_COLUMNS = 2**22
-_ROW_PADDING = 16  # columns that are a power of two apart would compete for the same cache sets
 
 
 def refuse_rows(batch: Batch, wrong: np.ndarray, role: str, name: str, expected: str) -> None:
@@ -67,7 +65,7 @@ class Scorer:
                 numbered[number] = index
             else:
                 self._dense[index] = Field(name, kind)
-        self._find_features = _feature_finder(numbered, len(model.features)) if numbered else None
+        self._finder = FeatureFinder(numbered, len(model.features)) if numbered else None
         self._offsets = {
             role: self.own_name(model.roles[role], role) for role in ("offset", "exposure") if role in model.roles
         }
@@ -148,7 +146,7 @@ class Scorer:
         margins = np.repeat(self._model.intercept[:, None], batch.rows, axis=1)
         if offset is not None:
             margins += offset
-        cells = np.empty((len(self._dense), batch.rows + _ROW_PADDING), np.float32)
+        cells = np.empty((len(self._dense), batch.rows + ROW_PADDING), np.float32)
         for row, (feature, field) in zip(cells[:, : batch.rows], self._dense.items(), strict=True):
             column = self.column(batch, field)
             self._forest.put_cells(feature, column, row)
@@ -158,26 +156,10 @@ class Scorer:
         return margins
 
     def _sparse_cells(self, sparse: SparseRows | None) -> SparseCells | None:
-        if sparse is None or self._find_features is None:
+        if sparse is None or self._finder is None:
             return None
-        features = self._find_features(sparse.columns)
+        features = self._finder.features(sparse.columns)
         return SparseCells(sparse.starts, features, self._forest.entry_cells(features, sparse.values))
 
     def predictions(self, batch: Batch) -> np.ndarray:
         return self._model.task.objective.transform(self.margins(batch, self.offset(batch)))
-
-
-def _feature_finder(feature_of_column: dict[int, int], unused: int) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from sparse column numbers to int32 features, `unused` for those that the model does not read."""
-    columns, features = np.array(sorted(feature_of_column.items())).T
-    features = features.astype(np.int32)
-    if columns[-1] < _MOST_TABLED_COLUMNS:
-        table = np.full(columns[-1] + 2, unused, np.int32)
-        table[columns] = features
-        return lambda wanted: table.take(wanted, mode="clip")
-
-    def search(wanted: np.ndarray) -> np.ndarray:
-        found = columns[:-1].searchsorted(wanted)
-        return np.where(columns[found] == wanted, features[found], unused)
-
-    return search

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,15 @@ _TILE_BYTES = 2**18
 
 
 def _comes_from(data: Any, library: str) -> bool:
-    return any(base.__module__.partition(".")[0] == library for base in type(data).__mro__)
+    return library in _libraries_of(type(data))  # type: ignore[arg-type]
 
 
-def _is_frame(data: Any, library: str) -> bool:
+@lru_cache(maxsize=64)
+def _libraries_of(kind: type) -> set[str]:
+    return {base.__module__.partition(".")[0] for base in kind.__mro__}
+
+
+def is_frame(data: Any, library: str) -> bool:
     return hasattr(type(data), "shape") and hasattr(type(data), "columns") and _comes_from(data, library)
 
 
@@ -45,8 +51,8 @@ def _is_features(data: Any) -> bool:
         or _is_sparse(data)
         or _is_rows(data)
         or _is_records(data)
-        or _is_frame(data, "pandas")
-        or _is_frame(data, "polars")
+        or is_frame(data, "pandas")
+        or is_frame(data, "polars")
     )
 
 
@@ -85,8 +91,10 @@ def _column_of(values: Any) -> Any:
     if isinstance(values, list | tuple):
         return np.fromiter(values, object, len(values))
     if _comes_from(values, "polars"):
-        return (values.to_series() if _is_frame(values, "polars") and values.width == 1 else values).to_arrow()
-    if _comes_from(values, "pandas") and not isinstance(getattr(values, "dtype", np.dtype(object)), np.dtype):
+        return (values.to_series() if is_frame(values, "polars") and values.width == 1 else values).to_arrow()
+    if _comes_from(values, "pandas"):
+        if isinstance(getattr(values, "dtype", np.dtype(object)), np.dtype):
+            return np.asarray(getattr(values, "values", values))  # several times as fast as from the series itself
         bands = hasattr(getattr(values.dtype, "categories", None), "closed")  # from pandas.cut; nested, to Arrow
         return getattr(values, "cat", values).rename_categories(str) if bands else values
     return values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
@@ -166,7 +174,7 @@ class TablePart(Part):
                 self._matrix = np.asarray(data)
                 return names
             data = dict(zip(names, data.T, strict=True))
-        if _is_frame(data, "polars"):
+        if is_frame(data, "polars"):
             data = data.to_arrow()
         arrow = isinstance(data, pa.Table | pa.RecordBatch)
         pairs = list(zip(data.schema.names, data.columns, strict=True) if arrow else data.items())

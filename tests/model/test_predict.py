@@ -64,6 +64,29 @@ def test_bare_arrays_go_by_position(make_model, table, plain_margins, zero_as_mi
     assert_array_equal(matrix[:301], matrix_of(table))
 
 
+@pytest.mark.parametrize("keeps_64_bits", [False, True])
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i8", "u1", "bool", "Int64"])
+def test_frames_of_numbers_go_by_name(make_model, table, plain_margins, dtype, keeps_64_bits):
+    features = (Feature("x", Kind.NUMBER), Feature("day", Kind.NUMBER, keeps_64_bits))
+    model = make_model(features=features)
+    frame = table.select(["x"]).to_pandas()
+    frame["day"] = np.resize([0, 1, 20180130, 20180131], len(frame))
+    frame = frame.astype({"day": dtype})
+    expected = plain_margins(model, pa.table(frame))
+    for form in (frame, frame[["day", "x"]], frame[:1], frame[:0]):
+        assert_array_equal(model.predict(form), expected[: len(form)])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i8"])
+def test_repeated_sparse_entries_add_up(make_model, plain_margins, dtype):
+    model = make_model(features=(Feature("f1", Kind.NUMBER, sparse_column=1),), input_names=(), sparse_width=2)
+    repeated = sparse.csr_array((np.array([3, -6, 5, 2], dtype), [1, 1, 0, 1], [0, 2, 2, 4]), (3, 2))
+    expected = plain_margins(model, pa.table({"f1": [-3, 0, 2]}))
+    for form in (repeated, sparse.csr_array(repeated.toarray())):
+        assert_array_equal(model.predict(form), expected)
+    assert repeated.nnz == 4
+
+
 @pytest.mark.parametrize("names", [("a", "b"), ("f0", "f1")])
 @pytest.mark.parametrize("width", [1, 3])
 def test_an_array_of_another_width_is_refused(make_model, names, width):
