@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from extboost.boosting.blocks import Shape
+from extboost.boosting.sample import Sample
+from extboost.boosting.shape import Shape
+from extboost.boosting.staging import Staging
 from extboost.boosting.worker import Worker
 from extboost.options.resources import MIB
 from extboost.options.training import DEEPEST, TrainOptions
@@ -26,14 +28,19 @@ class Allotment:
     proposing_histograms: int
     queue_depths: list[int]  # for each store: buffers for each shard folder
     resident_bytes: list[int]  # for each store
+    holds_sample: bool
 
 
-def allot(budget: Budget, shapes: list[Shape], bin_map: BinMap, options: TrainOptions) -> Allotment:
+def allot(
+    budget: Budget, shapes: list[Shape], bin_map: BinMap, options: TrainOptions, sample: Shape | None
+) -> Allotment:
     """`shapes` are the training store's, then those of the validation sets. Only speed depends on the outcome."""
     training, one = shapes[0], bin_map.histogram_bytes
-    a_thread = sum(map(Worker.most_bytes, shapes)) + SCRATCH_BYTES_A_CODE * bin_map.most_codes
+    scanned = [*shapes, sample] if sample else shapes
+    a_thread = sum(Worker.most_bytes(shape) + Staging.most_bytes(shape) for shape in scanned)
+    a_thread += SCRATCH_BYTES_A_CODE * bin_map.most_codes
     a_thread += _METRIC_BYTES * (len(shapes) > 1)
-    views = sum(_VIEW_BYTES_A_PAGE * (shape.page_starts.size + 12 * len(shape.rows)) for shape in shapes)
+    views = sum(_VIEW_BYTES_A_PAGE * (shape.page_starts.size + 12 * len(shape.rows)) for shape in scanned)
     proposing = training.outputs if (options.tree_method, options.proposal) == ("approx", "global") else 0
     swept = int(bin_map.features["is_swept"].sum())
     sorted_columns, a_sweep = sweep_bytes(training.store.rows if swept else 0, swept, training.outputs)
@@ -61,8 +68,13 @@ def allot(budget: Budget, shapes: list[Shape], bin_map: BinMap, options: TrainOp
     widest = training.outputs * min(2 ** (options.depth - 1), options.max_leaves or 2**DEEPEST, training.store.rows)
     histograms = min(widest, 1 + left * 3 // 4 // one)
     left -= (histograms - 1) * one
-    spare = min((threads - 1) * max(histograms // 2, training.outputs), left // 4 // one)
+    built = max(histograms // 2, training.outputs)
+    spare = min(max((threads - 1) * built, -(-built // 2)), left // 4 // one)  # a packed copy takes half a slot
     left -= spare * one
+
+    sample_bytes = int(sample.sizes.sum()) + Sample.sorting_bytes(sample.store) if sample else 0
+    holds_sample = 0 < sample_bytes <= left
+    left -= sample_bytes * holds_sample
 
     depths, resident = [], []
     for shape in shapes:
@@ -74,7 +86,7 @@ def allot(budget: Budget, shapes: list[Shape], bin_map: BinMap, options: TrainOp
         left -= 0 if fits else _queue_bytes(shape, depths[-1])
         resident.append(min(whole, left))
         left -= resident[-1]
-    return Allotment(threads, histograms, spare, proposing, depths, resident)
+    return Allotment(threads, histograms, spare, proposing, depths, resident, holds_sample)
 
 
 def _queue_bytes(shape: Shape, depth: int) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from extboost.boosting import fixed_point
+from extboost.boosting.fixed_point import Magnitudes, Scale
 from extboost.boosting.plan import Begin, Build, Finish, Measure, Place, Plan, Reduction
 from extboost.boosting.scan import Scan
 from extboost.losses.objective import Objective
@@ -45,7 +45,7 @@ class Booster:
         self._grower = Grower(bin_map, scan.pool, scan.team, options, self._sweeper())
         self.intercept = objective.intercept(self._label_total) if intercept is None else intercept
         self._owed = Plan(intercept=self.intercept, index=bin_map)  # what the row state still lacks
-        self._magnitudes: np.ndarray | None = None  # of the latest gradients, which the next ones are scaled by
+        self._magnitudes: Magnitudes | None = None  # of the latest gradients, which the next ones are scaled by
         self._round, self._begun = 0, False
 
     def replay(self, finishes: Iterator[Finish], rounds: int) -> None:
@@ -57,13 +57,9 @@ class Booster:
         self._owed, self._round = Plan(finishes=list(finishes)), rounds
 
     def next_round(self, eta: float) -> Finish:
-        objective, options = self._objective, self._options
         self._prepare()
-        step = objective.default_max_delta_step if options.max_delta_step is None else options.max_delta_step
-        forest = Forest(self._bin_map, objective.outputs, step)
-        eligible = Eligible(forest, options, self._groups, self._round)
-        self._grower.grow(forest, eligible, functools.partial(self._fill, forest, eligible.words))
-        finish = Finish(forest, forest.nodes["weight"][: forest.count] * eta)
+        forest = self._grow()
+        finish = Finish(forest, forest.values(eta))
         self._owed, self._round, self._begun = Plan(finishes=[finish]), self._round + 1, False
         return finish
 
@@ -71,25 +67,46 @@ class Booster:
         if self._objective.needs_preparing:
             self._objective.prepare(self._margin_total)
         if self._magnitudes is None:
-            self._magnitudes = self._settle(begin=Begin(np.ones((self._objective.outputs, 2)))).magnitudes
+            self._magnitudes = self._first_magnitudes(Scale(np.ones((self._objective.outputs, 2))))
+
+    def _first_magnitudes(self, scale: Scale) -> Magnitudes | None:
+        return self._settle(begin=Begin(scale)).magnitudes
+
+    def _grow(self) -> Forest:
+        objective, options = self._objective, self._options
+        step = objective.default_max_delta_step if options.max_delta_step is None else options.max_delta_step
+        forest = Forest(self._bin_map, objective.outputs, step)
+        eligible = Eligible(forest, options, self._groups, self._round)
+        self._grower.grow(forest, eligible, functools.partial(self._fill, forest, eligible.words))
+        return forest
 
     def _fill(self, forest: Forest, words: np.ndarray, nodes: np.ndarray) -> None:
-        build = Build(forest, nodes, words)
-        totals = (self._scan.run(Plan(build=build)) if self._begun else self._begin(build)).totals
+        totals = self._build(Build(forest, nodes, words)).totals
         if nodes[0] < forest.outputs:
             forest.nodes["gradient"][nodes], forest.nodes["hessian"][nodes] = totals[nodes].T
 
-    def _begin(self, build: Build) -> Reduction:
-        assert self._magnitudes is not None
+    def _build(self, build: Build) -> Reduction:
+        if self._begun:
+            return self._scan.run(Plan(build=build))
         seed, subsample = self._options.seed, float(self._options.subsample)
         keys = [key_of(Purpose.ROWS, seed, self._round, output) for output in range(build.forest.outputs)]
+        dither = int(key_of(Purpose.ROUNDING, self._round))
+
+        def begin(scale: Scale) -> Reduction:
+            return self._settle(begin=Begin(scale, subsample, keys, dither), build=build)
+
+        scale, reduction = self._with_suitable_scale(begin, self._scan.blocks.store.rows)
+        build.forest.units, self._begun = 1 / scale.factors, True
+        return reduction
+
+    def _with_suitable_scale(self, scan: Callable[[Scale], Reduction], rows: float) -> tuple[Scale, Reduction]:
         while True:  # twice at most: the second time the magnitudes are known
-            scales = fixed_point.scales_for(self._magnitudes)
-            reduction = self._settle(begin=Begin(scales, subsample, keys), build=build)
+            assert self._magnitudes is not None
+            scale = Scale.of(self._magnitudes, rows)
+            reduction = scan(scale)
             self._magnitudes = reduction.magnitudes
-            if fixed_point.suits(scales, self._magnitudes):
-                build.forest.units, self._begun = 1 / scales, True
-                return reduction
+            if self._magnitudes and scale.suits(self._magnitudes):
+                return scale, reduction
 
     def _settle(self, **steps: Any) -> Reduction:
         """Bring the margins up to date, and take further `steps` in the same scan."""

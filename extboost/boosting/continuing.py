@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 
-from extboost.boosting.plan import Finish
+from extboost.boosting.plan import Finish, Start
 from extboost.losses.classification import Logistic
 from extboost.losses.custom import Custom
 from extboost.losses.task import Task
@@ -50,4 +50,4 @@ def trees_for(store: Store, task: Task, model: Model) -> list[Tree]:
 
 
 def finishes_of(trees: list[Tree], outputs: int, store: Store, bin_map: BinMap) -> Iterator[Finish]:
-    return (Finish(*each, from_roots=True) for each in forests_of(trees, outputs, store.bins, bin_map))
+    return (Finish(*each, Start.ROOTS) for each in forests_of(trees, outputs, store.bins, bin_map))

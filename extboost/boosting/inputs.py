@@ -29,7 +29,7 @@ def training_store(data: Any, options: TrainOptions, budget: Budget, held: ExitS
         _refuse_ingest_options(data, options)
         store = data
     _refuse_coarse_bins(store, options)
-    return store
+    return store.limited(options.max_read_rate)
 
 
 def _refuse_second_reading(sources: list[Any]) -> None:
@@ -45,7 +45,7 @@ def _refuse_second_reading(sources: list[Any]) -> None:
 
 def _refuse_ingest_options(data: Store, options: TrainOptions) -> None:
     # Reading options still apply to validation files.
-    usable = {field.name for kind in (Reading, Resources) for field in dataclasses.fields(kind)}
+    usable = {field.name for kind in (Reading, Resources) for field in dataclasses.fields(kind)} | {"max_read_rate"}
     for field in dataclasses.fields(StoreOptions):
         if field.name not in usable and getattr(options, field.name) not in (field.default, data.roles.get(field.name)):
             raise UsageError(
@@ -83,12 +83,14 @@ def validation_stores(store: Store, options: TrainOptions, budget: Budget, held:
     """Each validation set, by name, binned as the training rows were."""
     stores = {}
     for name, data in _named_sets(options.valid).items():
-        if isinstance(data, Store) and data is not store:
+        if isinstance(data, Store) and data.contents is not store.contents:
             raise UsageError("Another store has its own cuts, and cannot be validated on. Pass its source as `valid`.")
-        binned = (
-            data if data is store else held.enter_context(scratch_store(data, options, budget, store, store.shards))
-        )
-        stores[name] = binned
+        if isinstance(data, Store):
+            stores[name] = store
+            continue
+        stores[name] = binned = held.enter_context(scratch_store(data, options, budget, store, store.shards))
+        if binned.shards == store.shards:
+            binned.paces = store.paces  # the same disks, and so the same allowance
     return stores
 
 

@@ -2,14 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 
 import numpy as np
 
+from extboost.boosting.fixed_point import Magnitudes, Scale
 from extboost.losses.targets import Targets
 from extboost.trees.bin_map import BinMap
 from extboost.trees.forest import Forest
 
 Measure = Callable[[Targets, np.ndarray], np.ndarray]  # of a block's targets and margins; additive
+
+
+class Start(Enum):
+    """From where rows find their leaves."""
+
+    PLACES = auto()  # where growing the forest left them
+    ROOTS = auto()  # for rows that took no part in growing it
+    LEAVES = auto()  # as `Refit` noted them
 
 
 @dataclass(frozen=True)
@@ -18,16 +28,34 @@ class Finish:
 
     forest: Forest
     values: np.ndarray  # (nodes,) float64
-    from_roots: bool = False  # for rows that took no part in growing it
+    start: Start = Start.PLACES
 
 
 @dataclass(frozen=True)
 class Begin:
     """Compute the gradients, and put every row in the roots of a new forest."""
 
-    scales: np.ndarray  # (outputs, 2)
+    scale: Scale
     subsample: float = 1.0
     keys: Sequence[np.uint64] = ()  # of each tree's draws
+    dither: int = 0  # a seed for rounding short gradients
+
+
+@dataclass(frozen=True)
+class Refit:
+    """Note each row's leaf in a forest that was grown on a sample, and sum the gradients by leaf."""
+
+    forest: Forest
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Sample rows by the size of their gradients, as the roots of a new forest."""
+
+    scale: Scale
+    share: float
+    key: np.uint64
+    provisional: np.ndarray | None  # (nodes,) values of the noted leaves, which the margins do not have yet
 
 
 @dataclass(frozen=True)
@@ -49,13 +77,15 @@ class Place:
 
 @dataclass(frozen=True)
 class Plan:
-    """Each block takes the steps that are present, in this order. Measures and a build need separate scans."""
+    """Each block takes the steps that are present, in this order. Measures, a refit and a build need separate scans."""
 
     intercept: np.ndarray | None = None  # start the margins from it and the offsets
     index: BinMap | None = None  # list the sparse entries by row, as bins of this map
     finishes: Sequence[Finish] = ()
     measures: Sequence[Measure] = ()
-    derives_long_queries: bool = False  # whose gradients need several blocks, and so a scan before `begin`
+    derives_long_queries: bool = False  # whose gradients need several blocks, and so a scan before their use
+    refit: Refit | None = None
+    draw: Draw | None = None
     begin: Begin | None = None
     build: Build | None = None
     place: Place | None = None
@@ -66,6 +96,6 @@ class Plan:
 class Reduction:
     """Sums over all blocks. Those of floats are added in block order, so that they never depend on timing."""
 
-    measures: list[np.ndarray]
-    magnitudes: np.ndarray  # (outputs, 2) of the gradients and hessians, after Begin
+    measures: list[np.ndarray]  # after Refit: the (nodes, 2) sums of the leaves
+    magnitudes: Magnitudes | None  # after Begin or Draw
     totals: np.ndarray  # (nodes, 2) int64, after Build

@@ -6,99 +6,133 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from extboost.boosting.blocks import ENTRIES, GRADIENTS, MARGINS, PLACES, Block, Blocks
+from extboost.boosting.blocks import Block, Blocks
 from extboost.boosting.building import Building
-from extboost.boosting.plan import Plan, Reduction
+from extboost.boosting.fixed_point import Magnitudes
+from extboost.boosting.plan import Plan, Reduction, Start
+from extboost.boosting.sample import Sample
+from extboost.boosting.shape import ENTRIES, GRADIENTS, LEAVES, MARGINS, PLACES
+from extboost.boosting.staging import Staging
 from extboost.boosting.worker import Worker
+from extboost.losses.targets import Targets
 from extboost.losses.task import Task
 from extboost.runtime.team import Team
 from extboost.store.stream import Prefetch
+from extboost.trees.forest import Forest
 from extboost.trees.histograms import index_by_row
 from extboost.trees.pool import HistogramPool
 from extboost.trees.records import NONE
+from extboost.trees.sieve import Sieve
 
 
 class Scan:
     def __init__(self, blocks: Blocks, task: Task, team: Team, pool: HistogramPool) -> None:
         self.blocks, self.task, self.team, self.pool = blocks, task, team, pool
         self.workers = [Worker(blocks, task) for _ in range(min(team.size, len(blocks.shape.rows)))]
+        self.stagings = [Staging(blocks) for _ in self.workers if PLACES in blocks.shape.parts]
+        self.sample: Sample | None = None  # where drawn rows go; without one they stay in place
         self.passes = 0  # over the features
         self.waited = 0.0  # seconds that an average thread spent waiting for the disks
 
     def run(self, plan: Plan) -> Reduction:
-        if plan.begin and self.blocks.shape.long_queries.runs:
-            self._run(dataclasses.replace(plan, derives_long_queries=True, begin=None, build=None))
-            plan = Plan(begin=plan.begin, build=plan.build)
+        if self.blocks.shape.long_queries.runs and (plan.begin or plan.refit or plan.draw):
+            return self._run_with_long_queries(plan)
         return self._run(plan)
 
+    def _run_with_long_queries(self, plan: Plan) -> Reduction:
+        """Each use of their gradients needs a scan before it."""
+        if plan.refit and plan.draw:
+            refitted = self.run(dataclasses.replace(plan, draw=None))
+            return dataclasses.replace(self.run(Plan(draw=plan.draw)), measures=refitted.measures)
+        self._run(dataclasses.replace(plan, derives_long_queries=True, begin=None, refit=None, build=None))
+        return self._run(Plan(refit=plan.refit, draw=plan.draw, begin=plan.begin, build=plan.build))
+
     def _run(self, plan: Plan) -> Reduction:
-        ready, stream = self.blocks.stream(self._pages(plan), _reads(plan))
-        job = _Pass(self, plan, ready, stream)
+        draws = bool(plan.draw and not plan.derives_long_queries)
+        sample = self.sample if draws else None
+        if step := plan.begin or plan.draw:
+            (sample or self).blocks.is_short = step.scale.is_short
+        writes = _writes(plan, draws_in_place=draws and not sample)
+        ready, stream = self.blocks.stream(self._pages(plan, gathers=bool(sample)), _reads(plan), writes)
+        job = _Pass(self, plan, writes, ready, stream)
         with stream:
             self.team.run(job.work, len(self.workers))
-        self.passes += bool(plan.build or plan.finishes or plan.place)
+        if sample:
+            sample.seal(self.team)
+        self.passes += bool(_routed(plan) or sample)
         self.waited += stream.waited / len(self.workers)
         return job.reduction()
 
-    def _pages(self, plan: Plan) -> np.ndarray:
+    def _pages(self, plan: Plan, *, gathers: bool) -> np.ndarray:
         store = self.blocks.store
-        pages = np.zeros(store.page_sizes.shape[1], bool)
+        pages = np.full(store.page_sizes.shape[1], gathers)
         features = pages[: store.layout.words + 1]  # NONE indexes the sparse page
-        features[NONE] = bool(plan.index)
-        for step in (*plan.finishes, plan.build, plan.place):
-            if step:
-                features[step.forest.split_words()] = True
+        features[NONE] |= bool(plan.index)
+        for forest in _routed(plan):
+            features[forest.split_words()] = True
         if plan.build:
             features[plan.build.words] = True
         pages[len(features) :] = _needs_targets(plan)
         return pages
 
 
+def _routed(plan: Plan) -> list[Forest]:
+    finishes = [step for step in plan.finishes if step.start is not Start.LEAVES]
+    return [step.forest for step in (*finishes, plan.refit, plan.build, plan.place) if step]
+
+
 def _needs_targets(plan: Plan) -> bool:
-    return bool(plan.intercept is not None or plan.measures or plan.derives_long_queries or plan.begin)
+    derives = plan.derives_long_queries or plan.begin or plan.refit or plan.draw
+    return bool(plan.intercept is not None or plan.measures or derives)
 
 
 def _reads(plan: Plan) -> list[int]:
-    growing = (plan.build or plan.place) and not plan.begin
+    growing, starts = (plan.build or plan.place) and not plan.begin, {step.start for step in plan.finishes}
     needs = {
-        PLACES: growing or not all(step.from_roots for step in plan.finishes),
+        PLACES: growing or Start.PLACES in starts,
         GRADIENTS: growing,
         ENTRIES: plan.build and not plan.index,
         MARGINS: plan.intercept is None and not plan.labels_only and (plan.finishes or _needs_targets(plan)),
+        LEAVES: Start.LEAVES in starts or (plan.draw and plan.draw.provisional is not None and not plan.refit),
     }
     return [part for part, needed in needs.items() if needed]
 
 
-def _writes(plan: Plan) -> list[int]:
+def _writes(plan: Plan, *, draws_in_place: bool) -> list[int]:
     changes = {
-        PLACES: plan.begin or plan.build,
-        GRADIENTS: plan.begin,
+        PLACES: plan.begin or plan.build or draws_in_place,
+        GRADIENTS: plan.begin or draws_in_place,
         ENTRIES: plan.index,
         MARGINS: plan.intercept is not None or plan.finishes,
+        LEAVES: plan.refit,
     }
     return [part for part, changed in changes.items() if changed]
 
 
 class _Pass:
-    def __init__(self, scan: Scan, plan: Plan, ready: list[int], stream: Prefetch[Block]) -> None:
+    def __init__(self, scan: Scan, plan: Plan, writes: list[int], ready: list[int], stream: Prefetch[Block]) -> None:
         self._scan, self._plan, self._stream = scan, plan, stream
-        self._writes, self._needs_targets = _writes(plan), _needs_targets(plan)
-        blocks = scan.blocks
-        count = len(blocks.shape.rows)
+        self._writes, self._needs_targets = writes, _needs_targets(plan)
+        blocks, shape = scan.blocks, scan.blocks.shape
+        count = len(shape.rows)
         self._ready, self._is_ready, self._numbers = iter(ready), set(ready), iter(range(count))
-        self._magnitudes = np.zeros((count if plan.begin else 0, blocks.shape.outputs, 2))
+        # Each thread counts exponents on its own. Sums are floats, so each block has its own.
+        self._magnitudes = [Magnitudes.zero(shape.outputs) for _ in scan.workers if plan.begin or plan.draw]
+        self._magnitude_sums = np.zeros((count if self._magnitudes else 0, shape.outputs, 2))
         self._measures = _OrderedSums()
+        self._sieves = [self._sieves_of(step.forest) if step.start is Start.ROOTS else [] for step in plan.finishes]
+        self._refit_sieves = self._sieves_of(plan.refit.forest) if plan.refit else []
         self._building = plan.build and Building(
-            plan.build, blocks, scan.pool, scan.team, scan.workers, resident=len(ready) == count
+            plan.build, blocks, scan.pool, scan.team, scan.stagings, resident=len(ready) == count
         )
+
+    def _sieves_of(self, forest: Forest) -> list[Sieve | None]:
+        return [Sieve.of(forest, output, self._scan.blocks.store.rows) for output in range(forest.outputs)]
 
     def work(self, member: int) -> None:
         try:
-            for block in (
-                self._in_order()
-                if self._plan.measures or self._plan.derives_long_queries
-                else self._as_they_come(member)
-            ):
+            ordered = self._plan.measures or self._plan.refit or self._plan.derives_long_queries
+            for block in self._in_order() if ordered else self._as_they_come(member):
                 self._process(member, block)
                 if self._scan.team.failed:
                     break
@@ -143,30 +177,52 @@ class _Pass:
                 run.clear()
 
     def _process(self, member: int, block: Block) -> None:
-        plan, worker, long_queries = self._plan, self._scan.workers[member], self._scan.blocks.shape.long_queries
+        plan, worker = self._plan, self._scan.workers[member]
         targets = worker.targets(block) if self._needs_targets else None
         if plan.intercept is not None and targets:
             block.margins[:] = plan.intercept[:, None] + (0.0 if targets.offset is None else targets.offset)
         if plan.index and len(block.sparse):
             index_by_row(block.sparse, plan.index.features, block.rows, block.parts[ENTRIES].view(np.uint32))
-        for step in plan.finishes:
-            worker.finish(block, step)
-        if plan.measures and targets:
-            rows = long_queries.whole(block.number, targets, block.margins)
-            self._measures.add(block.number, [measure(*rows) for measure in plan.measures] if rows else [])
-        if plan.derives_long_queries and targets:
-            long_queries.derive(block.number, targets, block.margins, self._scan.task.objective)
-        if plan.begin and targets:
-            worker.begin(block, plan.begin, targets, self._magnitudes[block.number])
+        for step, sieves in zip(plan.finishes, self._sieves, strict=True):
+            worker.finish(block, step, sieves)
+        if targets:
+            self._measure(worker, block, targets)
+            self._derive(member, block, targets)
         if self._building:
-            self._building.stage(member, block)
+            self._building.stage(member, worker, block)
         if plan.place:
             worker.place(block, plan.place)
         self._scan.blocks.save(block, self._writes)
 
+    def _measure(self, worker: Worker, block: Block, targets: Targets) -> None:
+        plan = self._plan
+        if plan.measures:
+            rows = self._scan.blocks.shape.long_queries.whole(block.number, targets, block.margins)
+            self._measures.add(block.number, [measure(*rows) for measure in plan.measures] if rows else [])
+        elif plan.refit:
+            self._measures.add(block.number, [worker.refit(block, plan.refit.forest, self._refit_sieves, targets)])
+
+    def _derive(self, member: int, block: Block, targets: Targets) -> None:
+        plan, scan, worker = self._plan, self._scan, self._scan.workers[member]
+        if plan.derives_long_queries:
+            margins = worker.provisional_margins(block, plan.draw)
+            scan.blocks.shape.long_queries.derive(block.number, targets, margins, scan.task.objective)
+        elif self._magnitudes:
+            own = self._magnitudes[member]
+            magnitudes = Magnitudes(self._magnitude_sums[block.number], own.largest, own.exponents)
+            if plan.begin:
+                worker.begin(block, plan.begin, targets, magnitudes)
+            elif plan.draw:
+                keep = scan.sample.gather if scan.sample else worker.keep_in_place
+                keep(block, *worker.draw(block, plan.draw, targets, magnitudes))
+
     def reduction(self) -> Reduction:
         totals = self._building.complete() if self._building else np.zeros((0, 2), np.int64)
-        return Reduction(self._measures.sums, self._magnitudes.sum(axis=0), totals)
+        if not self._magnitudes:
+            return Reduction(self._measures.sums, None, totals)
+        largest = np.max([own.largest for own in self._magnitudes], axis=0)
+        exponents = np.sum([own.exponents for own in self._magnitudes], axis=0)
+        return Reduction(self._measures.sums, Magnitudes(self._magnitude_sums.sum(axis=0), largest, exponents), totals)
 
 
 class _OrderedSums:

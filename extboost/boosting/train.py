@@ -7,26 +7,23 @@ from numbers import Real
 from typing import Any
 
 from extboost.boosting import continuing
-from extboost.boosting.allotment import allot
-from extboost.boosting.blocks import Blocks, Shape
 from extboost.boosting.booster import Booster
 from extboost.boosting.inputs import training_store, validation_stores
 from extboost.boosting.rounds import boost
-from extboost.boosting.scan import Scan
+from extboost.boosting.sampled_booster import SampledBooster
+from extboost.boosting.scans import Scans
 from extboost.boosting.validation import Validation, metrics_with
-from extboost.losses.task import Task, choose_task
+from extboost.losses.task import choose_task
 from extboost.model.model import Model
 from extboost.options.base import keywords_of
 from extboost.options.training import TrainOptions, TreeOptions
 from extboost.runtime.budget import Budget
-from extboost.runtime.files import scratch_folders
 from extboost.runtime.progress import log
-from extboost.runtime.team import Team
-from extboost.store.store import Store
 from extboost.trees.bin_map import BinMap
 from extboost.trees.constraints import Constraints
 from extboost.trees.export import with_own_features
-from extboost.trees.pool import HistogramPool
+
+_MUCH_WAITING = 0.25
 
 
 @keywords_of(TrainOptions)
@@ -46,17 +43,23 @@ def train(data: Any, options: TrainOptions) -> Model:
 
         exact = options.tree_method == "exact"
         bin_map = BinMap.of(store.bins, store.layout, store.missing_counts, constraints.monotone, exact=exact)
-        scan, *others = _scans([store, *valid.values()], task, bin_map, options, budget, held)
-        booster = Booster(scan, task.objective, bin_map, constraints, options, initial.intercept if initial else None)
+        scans = Scans.of([store, *valid.values()], task, bin_map, options, budget, held)
+        settings = (task.objective, bin_map, constraints, options, initial.intercept if initial else None)
+        if options.draws_by_gradient:
+            booster: Booster = SampledBooster(scans.training, scans.sample, *settings)
+        else:
+            booster = Booster(scans.training, *settings)
         task.objective.centre = float(booster.intercept[0])
-        validation = Validation(dict(zip(valid, others, strict=True)), metrics, booster.intercept, options.stop_metric)
+        named = dict(zip(valid, scans.validation, strict=True))
+        validation = Validation(named, metrics, booster.intercept, options.stop_metric)
         first = len(trees) // outputs
         if first:
             booster.replay(continuing.finishes_of(trees, outputs, store, bin_map), first)
             for finish in continuing.finishes_of(trees if valid else [], outputs, store, bin_map):
                 validation.score(finish, is_first_choice=True)  # the initial model is never cut short
         trees += boost(booster, validation, store.bins, options, first)
-        summary = _summary([scan, *others], len(trees) // outputs - first, time.perf_counter() - ingested)
+        summary = _summary(scans, len(trees) // outputs - first, time.perf_counter() - ingested)
+        _advise(summary, scans, options)
 
     if options.early_stopping_rounds and validation.best_round is not None:
         del trees[(validation.best_round + 1) * outputs :]
@@ -85,21 +88,6 @@ def train(data: Any, options: TrainOptions) -> Model:
     )
 
 
-def _scans(
-    stores: list[Store], task: Task, bin_map: BinMap, options: TrainOptions, budget: Budget, held: ExitStack
-) -> list[Scan]:
-    depths = [options.depth] + [0] * (len(stores) - 1)
-    shapes = [Shape(store, task.objective.outputs, depth) for store, depth in zip(stores, depths, strict=True)]
-    shares = allot(budget, shapes, bin_map, options)
-    pool = HistogramPool(bin_map, shares.histograms, shares.spare_histograms, shares.proposing_histograms)
-    blocks = [
-        held.enter_context(Blocks(shape, room, depth, lambda: scratch_folders(options.scratch, stores[0].shards)))
-        for shape, room, depth in zip(shapes, shares.resident_bytes, shares.queue_depths, strict=True)
-    ]
-    team = held.enter_context(Team(shares.threads))
-    return [Scan(each, task, team, pool) for each in blocks]
-
-
 def _parameters(options: TrainOptions) -> dict[str, Any]:
     """The options that shaped the trees. Budgets, threads and paths stay out, so that the file never varies."""
     names = [*(field.name for field in dataclasses.fields(TreeOptions)), "max_delta_step"]
@@ -113,14 +101,32 @@ def _plain(value: Any) -> Any:
     return int(float(value)) if float(value).is_integer() else float(value)
 
 
-def _summary(scans: list[Scan], rounds: int, seconds: float) -> dict[str, Any]:
-    blocks = scans[0].blocks
+def _summary(scans: Scans, rounds: int, seconds: float) -> dict[str, Any]:
+    blocks, streams = scans.training.blocks, [scans.training, *scans.validation]
     return {
         "rows": blocks.store.rows,
         "rounds": rounds,
         "seconds": seconds,
-        "passes": scans[0].passes,
-        "bytes_read": sum(int(scan.blocks.bytes_read.sum()) for scan in scans),
-        "waiting_seconds": sum(scan.waited for scan in scans),
+        "passes": scans.training.passes,
+        "bytes_read": sum(sum(scan.blocks.bytes_read) for scan in streams),
+        "waiting_seconds": sum(scan.waited for scan in streams),
         "resident_share": float(blocks.shape.sizes[blocks.resident].sum() / blocks.shape.sizes.sum()),
     }
+
+
+def _advise(summary: dict[str, Any], scans: Scans, options: TrainOptions) -> None:
+    """Say what would help a training that streamed its blocks and waited for them."""
+    waiting = summary["waiting_seconds"] / summary["seconds"]
+    if summary["resident_share"] == 1:
+        return
+    if options.draws_by_gradient and not scans.training.sample:
+        log.warning(
+            "The sample did not fit in memory, so each level took a pass. Lower --subsample, or raise --memory."
+        )
+    elif waiting > _MUCH_WAITING and not options.draws_by_gradient:
+        log.warning(
+            "Training waited for the disks %.0f%% of the time. --sampling-method gradient_based --subsample 0.1 reads "
+            "them once a round instead of %d times. More shard folders or --memory also help.",
+            100 * waiting,
+            round(summary["passes"] / summary["rounds"]),
+        )

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from extboost.boosting.plan import Finish, Plan
+from extboost.boosting.plan import Finish, Plan, Start
 from extboost.boosting.scan import Scan
 from extboost.errors import DataError, UsageError, suggestion
 from extboost.losses.metrics import Metric, metrics_for
@@ -44,7 +44,7 @@ class Validation:
         if not self._scans:
             return
         plan = Plan(
-            finishes=[dataclasses.replace(finish, from_roots=True)], measures=[m.partial for m in self._metrics]
+            finishes=[dataclasses.replace(finish, start=Start.ROOTS)], measures=[m.partial for m in self._metrics]
         )
         for name, scan in self._scans.items():
             for metric, total in zip(self._metrics, scan.run(plan).measures, strict=True):

@@ -1,34 +1,23 @@
-"""One compute thread's part in a scan: its scratch arrays, and the steps that it takes with a block."""
-
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+"""One compute thread's part in a scan: its scratch arrays, and the steps that it takes with a block's rows."""
 
 import numpy as np
 
-from extboost.boosting.blocks import ENTRIES, Block, Blocks, Shape, segment_room
-from extboost.boosting.fixed_point import to_fixed_point
-from extboost.boosting.plan import Begin, Finish, Place
+from extboost.boosting import fixed_point
+from extboost.boosting.blocks import Block, Blocks
+from extboost.boosting.fixed_point import Magnitudes, Scale
+from extboost.boosting.picking import pick, quota
+from extboost.boosting.plan import Begin, Draw, Finish, Place, Start
+from extboost.boosting.shape import LEAVES, MARGINS, Shape, segment_room
 from extboost.losses.targets import Targets
 from extboost.losses.task import Task
 from extboost.options.training import DEEPEST
-from extboost.trees import histograms, partition
+from extboost.trees import leaves, partition
 from extboost.trees.draws import draw
 from extboost.trees.forest import Forest
-from extboost.trees.records import STAGED, RowId
+from extboost.trees.records import RowId
+from extboost.trees.sieve import SCRATCH_SHAPE, Sieve, sift
 
-STAGED_ROWS = 4 * 2**16
-
-
-@dataclass(frozen=True)
-class Destination:
-    """The copy of a pass's histograms that a thread adds to. Threads that share one lock it a panel at a time."""
-
-    sums: np.ndarray
-    slot_of_node: np.ndarray
-    panels: Sequence[tuple[np.ndarray, AbstractContextManager]]  # words, and their lock
-    sparse_lock: AbstractContextManager
-    later: int  # words from a block to the one that its thread will probably take next
+_UNWEIGHTED = np.empty(0)
 
 
 class Worker:
@@ -36,126 +25,130 @@ class Worker:
         self._blocks, self._task = blocks, task
         rows, outputs = blocks.shape.stride, blocks.shape.outputs
         self._order, self._spare = np.empty((2, rows), RowId)
+        self._leaves, self._planes = np.empty(rows, np.uint32), np.empty(SCRATCH_SHAPE, np.int8)
         self._sides, self._marks = np.zeros((2, rows), np.uint8)
         self._segments = np.empty((segment_room(DEEPEST, rows), 2), np.uint32)
         self._stack = np.empty((len(self._segments) + DEEPEST, 2), np.uint32)
-        self._derivatives = np.empty((2, outputs * rows))
-        self._ones = np.ones(rows)
-        self._has_entries = bool(blocks.shape.sizes[:, ENTRIES].any())
-        room = STAGED_ROWS
-        self._staged, self._count = np.empty(room, STAGED), 0
-        self._rows, self._pairs = np.zeros(room + histograms.LOOKAHEAD, RowId), np.empty(2 * room + 1, np.int64)
-        self._grouped = self._staged[:0]
-        self._staged_ends = self._staged["end"]
-        self._blocks_at: list[int] = []  # of the staged blocks
-        self.totals = np.zeros((0, 2), np.int64)
+        self._reals = np.empty((3, outputs * rows))  # gradients, hessians and provisional margins
 
     @staticmethod
     def most_bytes(shape: Shape) -> int:
-        """The scratch arrays, and the temporaries of objectives and metrics."""
-        return (
-            shape.long_queries.most_bytes(shape.outputs)[1]
-            + shape.stride * (90 + 40 * shape.outputs)
-            + 18 * STAGED_ROWS
-            + 2 * STAGED.itemsize * 4 * shape.segments
-        )
+        """The scratch arrays, and the temporaries of objectives, metrics and draws."""
+        a_row = 28 + (66 + 40 * shape.outputs) * (MARGINS in shape.parts) + 8 * shape.outputs * (LEAVES in shape.parts)
+        return shape.long_queries.most_bytes(shape.outputs)[1] + shape.stride * a_row + 16_384 * shape.outputs
 
     def targets(self, block: Block) -> Targets:
         store = self._blocks.store
         side = {name: store.decode_side(name, block.pages[page], block.rows) for name, page in store.side_pages.items()}
         return Targets(self._task.encode(side.pop("label")), **side)
 
-    def finish(self, block: Block, step: Finish) -> None:
-        for output, margins in enumerate(block.margins):
-            if step.from_roots:
-                order, segments = self._order[: block.rows], self._segments
-                partition.restart(order, segments, output)
-            else:
-                order, segments = block.order[output], block.segments[output]
-            self._route(block, order, segments, step.forest)
-            partition.add_leaves(order, segments, step.values, margins)
-
-    def begin(self, block: Block, step: Begin, targets: Targets, magnitudes: np.ndarray) -> None:
-        gradient, hessian = (values[: block.margins.size].reshape(-1, block.rows) for values in self._derivatives)
-        if (derived := self._blocks.shape.long_queries.derivatives.get(block.number)) is not None:
-            gradient[:], hessian[:] = derived
-        else:
-            self._task.objective.gradients(targets, block.margins, gradient, hessian)
-        weight = self._ones if targets.weight is None else targets.weight
-        for output, out in enumerate(block.gradients):
-            magnitudes[output] = to_fixed_point(gradient[output], hessian[output], weight, step.scales[output], out)
-            order, segments = block.order[output], block.segments[output]
-            partition.restart(order, segments, output)
-            if step.subsample < 1:
-                draws = gradient[output]  # no longer needed
-                draw(step.keys[output], block.first_row, draws)
-                np.greater_equal(draws, step.subsample, out=self._sides[: block.rows].view(bool))
-                partition.put_sampled_first(order, segments, self._sides, self._spare)
-
-    def place(self, block: Block, step: Place) -> None:
-        for order, segments, gradients, placed in zip(
-            block.order, block.segments, block.gradients, step.placed, strict=True
-        ):
-            self._route(block, order, segments, step.forest)
-            partition.place_rows(order, segments, gradients, placed[block.first_row :])
-
-    def _route(self, block: Block, order: np.ndarray, segments: np.ndarray, forest: Forest) -> None:
+    def route(self, block: Block, order: np.ndarray, segments: np.ndarray, forest: Forest) -> None:
         partition.route(
             order, segments, forest.nodes, forest.tables, forest.bin_map.features,
             block.words, block.sparse, self._spare, self._sides, self._marks, self._stack,
         )  # fmt: skip
 
-    def stage(self, block: Block, forest: Forest, outputs: list[int], to: Destination) -> None:
-        """Route a block in the trees of `outputs`, and stage the rows whose histograms are wanted."""
-        for output in outputs:
-            order, segments, gradients = block.order[output], block.segments[output], block.gradients[output]
-            if forest.count > forest.outputs:
-                self._route(block, order, segments, forest)
-            if self.staged_rows + min(block.rows + 3 * len(segments), histograms.GROUP * block.rows) > len(
-                self._staged
-            ):
-                self.flush(forest, to)
-            first = self._count
-            self._count = histograms.stage(
-                order, segments, gradients, to.slot_of_node, block.at, block.entries_at,
-                self._staged, first, self._rows, self._pairs, self.totals,
-            )  # fmt: skip
-            if self._count > first and block.at not in self._blocks_at:
-                self._blocks_at.append(block.at)
+    def _from_root(self, block: Block, output: int, forest: Forest) -> tuple[np.ndarray, np.ndarray]:
+        places = self._order[: block.rows], self._segments
+        partition.restart(*places, output)
+        self.route(block, *places, forest)
+        return places
 
-    @property
-    def staged_rows(self) -> int:
-        return int(self._staged_ends[self._count - 1]) if self._count else 0
+    def _sift(self, block: Block, sieve: Sieve, out: np.ndarray) -> np.ndarray:
+        sift(block.words, sieve.planes, sieve.tests, sieve.leaves, self._planes, out)
+        return out
 
-    def flush(self, forest: Forest, to: Destination) -> None:
-        """Add the staged rows to the histograms, after which their blocks may be released."""
-        self.group_by_node()
-        for words, lock in to.panels:
-            with lock:
-                self.add_words(forest, to.sums, words, to.later)
-        with to.sparse_lock:
-            self.add_entries(to.sums)
-        self.unstage()
+    def finish(self, block: Block, step: Finish, sieves: list[Sieve | None]) -> None:
+        for output, margins in enumerate(block.margins):
+            if step.start is Start.PLACES:
+                self.route(block, block.order[output], block.segments[output], step.forest)
+                partition.add_leaves(block.order[output], block.segments[output], step.values, margins)
+            elif step.start is Start.LEAVES:
+                leaves.add_values(margins, block.leaves[output], step.values, margins)
+            elif sieve := sieves[output]:
+                reached = self._sift(block, sieve, self._leaves[: block.rows])
+                leaves.add_values(margins, reached, step.values, margins)
+            else:
+                partition.add_leaves(*self._from_root(block, output, step.forest), step.values, margins)
 
-    def group_by_node(self) -> None:
-        """So that a node's bins are fetched once for the rows of all staged blocks."""
-        self._grouped = self._staged[: self._count]
-        if len(self._blocks_at) > 1:
-            self._grouped = self._grouped.take(self._grouped["slot"].argsort(kind="stable"))
+    def _derive(self, block: Block, targets: Targets, margins: np.ndarray) -> np.ndarray:
+        """(2, outputs, rows) gradients and hessians, without weights."""
+        both = self._reals.reshape(-1)[: 2 * margins.size].reshape(2, -1, block.rows)
+        if (derived := self._blocks.shape.long_queries.derivatives.get(block.number)) is not None:
+            both[:] = derived
+        else:
+            self._task.objective.gradients(targets, margins, both[0], both[1])
+        return both
 
-    def add_words(self, forest: Forest, sums: np.ndarray, words: np.ndarray, later: int = 0) -> None:
-        if self._count and len(words):
-            histograms.add_words(
-                sums, self._grouped, self._rows, self._pairs, self._blocks.arena, self._blocks.shape.stride,
-                words, forest.bin_map.lane_starts, forest.bin_map.lane_bits, np.array(self._blocks_at), later,
-            )  # fmt: skip
+    def _derive_weighted(self, block: Block, targets: Targets, margins: np.ndarray) -> np.ndarray:
+        both = self._derive(block, targets, margins)
+        if targets.weight is not None:
+            both *= targets.weight
+        return both
 
-    def add_entries(self, sums: np.ndarray, part: int = 0, parts: int = 1) -> None:
-        """With `parts`, only those of every so many slots."""
-        if self._count and self._has_entries:
-            staged = self._grouped if parts == 1 else self._grouped.compress(self._grouped["slot"] % parts == part)
-            histograms.add_entries(sums, staged, self._rows, self._pairs, self._blocks.arena)
+    def begin(self, block: Block, step: Begin, targets: Targets, magnitudes: Magnitudes) -> None:
+        both, weight = self._derive(block, targets, block.margins), targets.weight
+        out, dither = block.gradients[step.scale.is_short], 1 + (step.dither + block.first_row) % 2**31
+        _to_fixed_point(both, _UNWEIGHTED if weight is None else weight, step.scale, dither, out, magnitudes)
+        for output, (order, segments) in enumerate(zip(block.order, block.segments, strict=True)):
+            partition.restart(order, segments, output)
+            if step.subsample < 1:
+                draws = both[0, output]  # no longer needed
+                draw(step.keys[output], block.first_row, draws)
+                np.greater_equal(draws, step.subsample, out=self._sides[: block.rows].view(bool))
+                partition.put_sampled_first(order, segments, self._sides, self._spare)
 
-    def unstage(self) -> None:
-        self._count = 0
-        self._blocks_at.clear()
+    def refit(self, block: Block, forest: Forest, sieves: list[Sieve | None], targets: Targets) -> np.ndarray:
+        both, sums = self._derive_weighted(block, targets, block.margins), np.zeros((forest.count, 2))
+        for output, reached in enumerate(block.leaves):
+            if sieve := sieves[output]:
+                self._sift(block, sieve, reached)
+            else:
+                partition.note_leaves(*self._from_root(block, output, forest), reached)
+            leaves.sum_by_leaf(reached, both[0, output], both[1, output], sums.view(complex).ravel())
+        return sums
+
+    def provisional_margins(self, block: Block, step: Draw | None) -> np.ndarray:
+        if step is None or step.provisional is None:
+            return block.margins
+        margins = self._reals[2, : block.margins.size].reshape(-1, block.rows)
+        for own, reached, out in zip(block.margins, block.leaves, margins, strict=True):
+            leaves.add_values(own, reached, step.provisional, out)
+        return margins
+
+    def draw(self, block: Block, step: Draw, targets: Targets, magnitudes: Magnitudes) -> tuple[np.ndarray, np.ndarray]:
+        """The drawn rows, and their (outputs, 2 * rows) gradients."""
+        both = self._derive_weighted(block, targets, self.provisional_margins(block, step))
+        rows, weights = pick(both[0], both[1], int(quota(step.share, block.rows)), step.key, block.first_row)
+        gradients = np.empty((both.shape[1], 2 * len(rows)), block.gradients[step.scale.is_short].dtype)
+        weights *= step.share  # so that penalties weigh on the sample as they do on a uniform one
+        # No dither, so that a row drawn twice has one value.
+        _to_fixed_point(both.take(rows, axis=2), weights, step.scale, 0, gradients, magnitudes)
+        return rows, gradients
+
+    def keep_in_place(self, block: Block, rows: np.ndarray, gradients: np.ndarray) -> None:
+        """Put only the drawn rows in the roots."""
+        kept = block.gradients[gradients.dtype == np.int16]
+        kept.reshape(len(kept), -1, 2)[:, rows] = gradients.reshape(len(kept), -1, 2)
+        for output, (order, segments) in enumerate(zip(block.order, block.segments, strict=True)):
+            order[: len(rows)], segments[:2] = rows, [[1, len(rows)], [output, len(rows)]]
+
+    def place(self, block: Block, step: Place) -> None:
+        for order, segments, gradients, placed in zip(
+            block.order, block.segments, block.gradients[self._blocks.is_short], step.placed, strict=True
+        ):
+            self.route(block, order, segments, step.forest)
+            partition.place_rows(order, segments, gradients, placed[block.first_row :])
+
+
+def _to_fixed_point(
+    both: np.ndarray, weight: np.ndarray, scale: Scale, dither: int, out: np.ndarray, magnitudes: Magnitudes
+) -> None:
+    for output, (gradient, hessian) in enumerate(zip(both[0], both[1], strict=True)):
+        seen = magnitudes.largest[output], magnitudes.exponents[output]
+        magnitudes.sums[output, 0] = fixed_point.weigh(gradient, weight, *seen, 0)
+        magnitudes.sums[output, 1] = fixed_point.weigh(hessian, weight, *seen, 1)
+        if scale.is_short:
+            fixed_point.to_short(gradient, hessian, scale.factors[output], dither, out[output])
+        else:
+            fixed_point.to_long(gradient, hessian, scale.factors[output], out[output])

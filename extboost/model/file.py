@@ -50,12 +50,12 @@ def json_ready(value: Any) -> Any:
 
 
 def _encode(value: Any) -> bytes:
-    return json.dumps(json_ready(value), allow_nan=False, separators=(",", ":")).encode()
+    return json.dumps(value, default=json_ready, allow_nan=False, separators=(",", ":")).encode()
 
 
 def write(model: "Model", path: Path) -> None:
     refuse_store_file(path)
-    head = _encode(_head(model))
+    head = _encode(json_ready(_head(model)))
     try:
         with published(path) as output:
             # A tree at a time, since as Python lists they take ten times their size.
@@ -106,7 +106,7 @@ def _feature_entry(feature: Feature) -> dict[str, Any]:
 def _tree_entry(tree: Tree) -> dict[str, Any]:
     entry: dict[str, Any] = {name: getattr(tree, name) for name in _NODE_ARRAYS}
     entry["missing_left"] = tree.missing_left.astype(np.int8)
-    entry["right_categories"] = {node: np.sort(codes) for node, codes in sorted(tree.right_categories.items())}
+    entry["right_categories"] = {str(node): sorted(codes) for node, codes in sorted(tree.right_categories.items())}
     return entry
 
 
@@ -236,7 +236,8 @@ def _tree(entry: dict[str, Any], features: Sequence[Feature], where: str) -> Tre
         is_split = 0 <= node < nodes and tree.feature[node] != LEAF
         _require(is_split and features[tree.feature[node]].vocabulary, f"{where} has categories at node {node}")
         known = features[tree.feature[node]].codes
-        _require(all(type(code) is int and 0 <= code < known for code in codes), f"{where} has an unknown category")
+        is_known = set(map(type, codes)) <= {int} and min(codes, default=0) >= 0 and max(codes, default=-1) < known
+        _require(is_known, f"{where} has an unknown category")
     return tree
 
 

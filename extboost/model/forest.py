@@ -6,6 +6,7 @@ among the feature's thresholds, and a category becomes the float whose bits are 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -42,6 +43,8 @@ class Forest:
         self._coders = {index: TextCoder(each.vocabulary) for index, each in enumerate(features) if each.vocabulary}
         # By feature, with a last entry for LEAF and for sparse entries that no tree reads.
         self._is_ranked = np.array([each.keeps_64_bits and not each.vocabulary for each in features] + [False])
+        self._is_category = np.array([bool(each.vocabulary) for each in features] + [False])
+        self._missing_codes = np.array([each.codes for each in features], np.int64)
         self._thresholds = _distinct_thresholds(trees, self._is_ranked)
         self.only_rounds = not (self._coders or self._thresholds or zero_as_missing)
         every = np.arange(len(self._is_ranked))
@@ -54,7 +57,8 @@ class Forest:
         sets = bytearray(8)
         for tree, first in zip(trees, firsts.tolist(), strict=False):
             self._pack(tree, first)
-            self._pack_category_splits(tree, first, sets)
+            if self._coders:
+                self._pack_category_splits(tree, first, sets)
         self._sets = np.frombuffer(sets, "<u4").astype(np.uint32) if self._coders else None
 
     def _pack(self, tree: Tree, first: int) -> None:
@@ -70,16 +74,17 @@ class Forest:
 
     def _pack_category_splits(self, tree: Tree, first: int, sets: bytearray) -> None:
         """Append to `sets` a bit for each code, the missing one last; 1 goes right."""
-        for node, feature in enumerate(tree.feature.tolist() if self._coders else ()):
-            if feature in self._coders:
-                missing = self._features[feature].codes
-                right = {
-                    *map(int, tree.right_categories.get(node, ())),
-                    *(() if tree.missing_left[node] else [missing]),
-                }
-                self._tests[first + node] = len(sets) // 4 << 32 | feature * walk.ABREAST
-                self._jumps[first + node] = first + int(tree.left[node]) << 32
-                sets += sum(1 << code for code in right).to_bytes(4 * (missing // 32 + 1), "little")
+        nodes = np.flatnonzero(self._is_category[tree.feature])
+        missing = self._missing_codes[tree.feature[nodes]]
+        words = np.cumsum([0, *(missing // 32 + 1).tolist()])
+        listed = [tree.right_categories.get(node, ()) for node in nodes.tolist()]
+        starts = words[:-1] * 32
+        goes_right = np.zeros(words[-1] * 32, bool)
+        goes_right[starts.repeat(list(map(len, listed))) + np.fromiter(chain.from_iterable(listed), np.int64)] = True
+        goes_right[starts + missing] = ~tree.missing_left[nodes]
+        self._tests[first + nodes] = len(sets) // 4 + words[:-1] << 32 | tree.feature[nodes] * walk.ABREAST
+        self._jumps[first + nodes] = first + tree.left[nodes].astype(np.int64) << 32
+        sets += np.packbits(goes_right, bitorder="little").tobytes()
 
     def put_cells(self, feature: int, column: np.ndarray | pa.Array, cells: np.ndarray) -> None:
         """Fill float32 `cells` from a column of the feature's kind."""

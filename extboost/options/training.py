@@ -31,6 +31,8 @@ class TreeOptions(Options):
     """Least sum of hessians in a child."""
     subsample: float = 1.0
     """Share of the rows that each tree learns from."""
+    sampling_method: Literal["uniform", "gradient_based"] = "uniform"
+    """`gradient_based` favours rows with large gradients, fits leaves to all rows, and reads the disks once a round."""
     colsample_bytree: float = 1.0
     """Share of the features that each tree may use."""
     colsample_bylevel: float = 1.0
@@ -69,9 +71,18 @@ class TreeOptions(Options):
             self.require(name, lambda share: 0 < share <= 1, "above 0 and at most 1")
         self.require("tree_method", lambda name: name in ("hist", "approx", "exact"), "hist, approx or exact")
         self.require("proposal", lambda name: name in ("global", "local"), "global or local")
+        self.require("sampling_method", lambda name: name in ("uniform", "gradient_based"), "uniform or gradient_based")
+        if self.draws_by_gradient and self.subsample == 1:
+            raise UsageError("--sampling-method gradient_based needs the share of rows to draw. Add --subsample 0.1.")
+        if self.draws_by_gradient and self.tree_method == "exact":
+            raise UsageError("--sampling-method gradient_based does not go with --tree-method exact. Use hist.")
         for name in ("sketch_eps", "proposal"):
             if self.tree_method != "approx" and getattr(self, name) != getattr(TreeOptions, name):
                 raise UsageError(f"{flag(name)} has no effect on {self.tree_method}. Add --tree-method approx.")
+
+    @property
+    def draws_by_gradient(self) -> bool:
+        return self.sampling_method == "gradient_based"
 
     @property
     def depth(self) -> int:

@@ -53,8 +53,8 @@ class BinMap:
         features["usual_code"] = layout.usual_code
         features["missing_follows"] = _zero_codes(bins, missing_counts)
         total = int(room.sum() + own_bins.sum())
-        # Whole cache lines, and an odd number of them, so that one bin of many nodes spreads over the cache sets.
-        return cls(features, lane_starts, np.array(layout.lane_bits, np.int32), 4 * (-(-total // 4) | 1))
+        # Whole cache lines, an odd number when packed, so that one bin of many nodes spreads over the cache sets.
+        return cls(features, lane_starts, np.array(layout.lane_bits, np.int32), 8 * (-(-total // 8) | 1))
 
     @property
     def histogram_bytes(self) -> int:

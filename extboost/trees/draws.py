@@ -14,6 +14,7 @@ class Purpose(IntEnum):
     TREE = 1
     LEVEL = 2
     NODE = 3
+    ROUNDING = 4
 
 
 def key_of(purpose: Purpose, *numbers: int) -> np.uint64:

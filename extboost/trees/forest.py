@@ -56,6 +56,15 @@ class Forest:
         for node in np.flatnonzero(pruned).tolist():
             weight[left[node] : left[node] + 2] = weight[node]
 
+    def refit(self, sums: np.ndarray, rules: splits.Rules) -> None:
+        """Give every node the weight that all rows call for, within its bounds. `sums` is (nodes, 2), for leaves."""
+        self.units = np.ldexp(1.0, np.maximum(np.frexp(np.abs(sums).sum(axis=0))[1] - 60, -1000))[None]
+        self.units = self.units.repeat(self.outputs, axis=0)
+        splits.reweigh(self.nodes[: self.count], np.rint(sums / self.units[0]).astype(np.int64), self.units, rules)
+
+    def values(self, eta: float) -> np.ndarray:
+        return self.nodes["weight"][: self.count] * eta
+
     def split_words(self) -> np.ndarray:
         """The word that each split reads, NONE standing for the sparse page."""
         nodes = self.nodes[: self.count]

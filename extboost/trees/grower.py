@@ -26,7 +26,7 @@ class Grower:
     ) -> None:
         self._bin_map, self._pool, self._team, self._options, self._sweeper = bin_map, pool, team, options, sweeper
         rules = splits.Rules._make(float(getattr(options, name)) for name in splits.Rules._fields)
-        self._rules = rules if options.tree_method == "approx" else rules._replace(sketch_eps=0.0)
+        self.rules = rules if options.tree_method == "approx" else rules._replace(sketch_eps=0.0)
         self._least_gain = 0 if options.tree_method == "exact" else options.gamma  # exact prunes afterwards
         self._scratch = [splits.Scratch.for_codes(bin_map.most_codes) for _ in range(team.size)]
 
@@ -45,8 +45,8 @@ class Grower:
                 self._search(forest, batch, *eligible.of(batch, depth))
                 self._release(forest, batch[batch != NONE], keep=depth + 1 < options.depth)
             if self._sweeper:
-                self._sweeper.improve(forest, level, *eligible.of(level, depth), self._rules)
-            level = forest.split(self._within_leaf_limit(forest, level[self._splits(forest, level)]), self._rules)
+                self._sweeper.improve(forest, level, *eligible.of(level, depth), self.rules)
+            level = forest.split(self._within_leaf_limit(forest, level[self._splits(forest, level)]), self.rules)
             if not len(level):
                 break
         if options.tree_method == "exact":
@@ -70,9 +70,7 @@ class Grower:
     def _families(self, forest: Forest, level: np.ndarray, depth: int) -> np.ndarray:
         """(n, 2): a node to build from rows, and NONE or the sibling that then comes by subtraction."""
         nodes = forest.nodes[level[0] : level[-1] + 1]
-        can_split = nodes["hessian"] * forest.units[nodes["output"], 1] >= 2 * self._rules.min_child_weight * bool(
-            depth
-        )
+        can_split = nodes["hessian"] * forest.units[nodes["output"], 1] >= 2 * self.rules.min_child_weight * bool(depth)
         if self._options.max_leaves and depth:
             sizes = np.bincount(forest.nodes["output"][: forest.count])
             can_split &= sizes[nodes["output"]] < 2 * self._options.max_leaves - 1
@@ -90,7 +88,7 @@ class Grower:
         def search(member: int, part: slice) -> None:
             splits.search(
                 self._pool.sums, families[part], forest.nodes, forest.tables, self._bin_map.features,
-                allowed, allowed_row[part], self._pool.proposing, forest.units, self._rules, self._scratch[member],
+                allowed, allowed_row[part], self._pool.proposing, forest.units, self.rules, self._scratch[member],
             )  # fmt: skip
 
         parts = min(len(families) * 2 * self._bin_map.bins // _BINS_WORTH_A_THREAD, 4 * self._team.size)

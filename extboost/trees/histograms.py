@@ -1,7 +1,9 @@
-"""Adding rows to histograms. `histograms` is (slots, 2 * bins) int64: a gradient and a hessian sum for each bin.
+"""Adding rows to histograms. A *wide* bin is two int64, a gradient and a hessian sum. A *packed* bin is one int64 with
+32 bits for each, which holds `PACKED_ROWS` rows of 16-bit gradients and is a quarter quicker to add to.
 
-The rows of the nodes being built are first *staged*: copied node by node, with their gradients as integers. Each word
-column is then swept once, so the four lanes of one node (16 KiB) stay in L1 while its rows go by.
+The rows of the nodes being built are first *staged*: copied node by node, with their gradients as `pairs` in the form
+of a bin: (rows, 2) if wide and (rows,) if packed. So `pairs.ndim`, a constant in each compiled kernel, is the width of
+a bin. Each word column is then swept once, so the four lanes of one node stay in L1 while its rows go by.
 
 Indices are unchecked: the block's checksum has vouched for them.
 """
@@ -16,10 +18,12 @@ from llvmlite import ir
 from numba import types, uint64
 from numba.extending import intrinsic
 
-from extboost.runtime.jit import helper, kernel
+from extboost.runtime.jit import helper, kernel, loop
 
 GROUP = 4  # rows whose words are loaded before any is added; a node's staged rows are padded to a multiple
 LOOKAHEAD = 24  # staged rows between asking for a word and using it; the row buffer is this much longer
+PACKED_ROWS = 2**16
+FULL = -1
 _LINE_WORDS = 16
 
 
@@ -30,11 +34,12 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, targ
 
 @intrinsic
 def _add_pair(typing: Any, sums: Any, places: Any, pairs: Any, at: Any) -> Any:
-    """`sums[p : p + 2] += pairs[at : at + 2]` for each p in `places`, as one 128-bit addition each."""
+    """Add staged row `at` to the bin that starts at each of `places`, with one addition each."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(ir.IntType(64), 2)
-        pair = builder.load(_address(context, builder, pairs, arguments[2], arguments[3], vector), align=8)
+        vector = ir.VectorType(ir.IntType(64), 2) if pairs.ndim == 2 else ir.IntType(64)
+        place = builder.mul(arguments[3], arguments[3].type(pairs.ndim))
+        pair = builder.load(_address(context, builder, pairs, arguments[2], place, vector), align=8)
         for lane in range(len(places)):
             target = _address(context, builder, sums, arguments[0], builder.extract_value(arguments[1], lane), vector)
             builder.store(builder.add(builder.load(target, align=8), pair), target, align=8)
@@ -75,42 +80,67 @@ def stage(
     count: int,
     rows: np.ndarray,
     pairs: np.ndarray,
-    totals: np.ndarray,
+    loads: np.ndarray,
 ) -> int:
     """Append one block's sampled rows of the nodes that have a slot; return the new length of `staged`.
 
-    gradients  (2 * block rows,) float32 holding whole numbers: each row's gradient and hessian
+    gradients  (2 * block rows,) whole numbers, int16 or float32: each row's gradient and hessian
     staged     STAGED records, of which `count` are in use; they index `rows` and `pairs`
-    totals     (nodes, 2) gains the sums of the staged rows
+    loads      (nodes,) LOAD, which gain the staged rows
+
+    If packed bins could overflow, nothing is staged: their nodes are marked, and the result is FULL.
     """
-    filled = uint64(staged[count - 1].end if count else 0)
+    if pairs.ndim == 1 and _mark_full(segments, slot_of_node, loads):
+        return FULL
+    filled, out = uint64(staged[count - 1].end if count else 0), pairs.flat
     if segments[0, 0] > 4:
         # Many nodes pick rows all over the block, so read it in order first. A burst of prefetches would be dropped.
-        seen = np.float32(0)
-        for place in range(uint64(0), uint64(len(gradients)), uint64(_LINE_WORDS)):
-            seen += gradients[place]
-        pairs[-1] = seen > 0  # keeps the loop from being optimised away; the buffer has room to spare
+        seen = 0
+        for place in range(uint64(0), uint64(len(gradients)), uint64(64 // gradients.itemsize)):
+            seen += gradients[place] > 0
+        out[pairs.size - 1] = seen  # keeps the loop from being optimised away; the buffer has room to spare
     start = uint64(0)
     for segment in range(1, segments[0, 0] + 1):
         node, end = segments[segment, 0], uint64(segments[segment, 1])
         if slot_of_node[node] >= 0 and start < end <= uint64(segments[0, 1]):
-            entry = staged[count]
+            entry, load = staged[count], loads[node]
             entry.block_at, entry.entries_at = block_at, entries_at
             entry.slot, entry.start = slot_of_node[node], filled
             gradient_sum = hessian_sum = 0
             for index in range(start, end):
                 row = uint64(order[index])
                 gradient, hessian = np.int64(gradients[row + row]), np.int64(gradients[row + row + uint64(1)])
-                rows[filled], pairs[filled + filled], pairs[filled + filled + uint64(1)] = row, gradient, hessian
+                _put(rows, pairs, filled, row, gradient, hessian)
                 gradient_sum, hessian_sum, filled = gradient_sum + gradient, hessian_sum + hessian, filled + uint64(1)
             while filled % uint64(GROUP):
-                rows[filled], pairs[filled + filled], pairs[filled + filled + uint64(1)] = row, 0, 0
+                _put(rows, pairs, filled, row, gradient - gradient, gradient - gradient)
                 filled += uint64(1)
-            totals[node, 0] += gradient_sum
-            totals[node, 1] += hessian_sum
+            load.gradient += gradient_sum
+            load.hessian += hessian_sum
+            load.rows += np.int64(end - start)
             entry.end, count = filled, count + 1
         start = end
     return count
+
+
+@helper
+def _put(rows: np.ndarray, pairs: np.ndarray, at: int, row: int, gradient: int, hessian: int) -> None:
+    rows[at] = row
+    if pairs.ndim == 1:
+        pairs[at] = (gradient << 32) + hessian
+    else:
+        pairs[at, 0], pairs[at, 1] = gradient, hessian
+
+
+@helper
+def _mark_full(segments: np.ndarray, slot_of_node: np.ndarray, loads: np.ndarray) -> bool:
+    start, any_full = 0, False
+    for segment in range(1, segments[0, 0] + 1):
+        node, end = segments[segment, 0], np.int64(segments[segment, 1])
+        if slot_of_node[node] >= 0 and end <= segments[0, 1] and loads[node].rows + end - start > PACKED_ROWS:
+            loads[node].is_full = any_full = True
+        start = end
+    return any_full
 
 
 @kernel
@@ -136,120 +166,140 @@ def add_words(
     staged_rows = 0
     for entry in staged:
         staged_rows += entry.end - entry.start
-    pace = min(len(blocks_at) * stride * GROUP // staged_rows + 1, 2 * _LINE_WORDS)  # words pulled for each group
-    scattered, width = len(staged) > 4 * len(blocks_at), histograms.shape[1]
+    pace = min(len(blocks_at) * stride * GROUP // staged_rows + 1, _LINE_WORDS)  # words pulled for each group
+    scattered, length, width = len(staged) > 4 * len(blocks_at), histograms.shape[1], pairs.ndim
     for word in words:
         pulled = following = warmed = 0
-        lanes = lane_starts[word]
+        lanes, bits = lane_starts[word], uint64(lane_bits[word])
+        lane = np.int64(lanes[0] < 0)
+        if lanes[lane] < 0:
+            continue
         for number in range(len(staged)):
             entry = staged[number]
             while following < len(staged) - 1 and staged[following].slot == entry.slot:
                 following, warmed = following + 1, 0
-            groups = (uint64(entry.start // GROUP), uint64(entry.end // GROUP))
+            column, count = entry.block_at + word * stride, entry.end - entry.start
             ahead = blocks_at[min(pulled // stride, len(blocks_at) - 1)] + (word + 1) * stride + pulled % stride
-            sweep = (arena, uint64(entry.block_at + word * stride), rows, pairs, groups, ahead, pace, later)
-            at, next_at = uint64(entry.slot * width + 2 * lanes[0]), staged[following].slot * width + 2 * lanes[0]
-            bits = uint64(lane_bits[word])
+            own = histograms[entry.slot, width * lanes[lane] :]
+            sweep = (arena[column:], rows[entry.start :], pairs[entry.start : entry.end], ahead - column, pace, later)
+            next_bins = (staged[following].slot - entry.slot) * length + warmed
             if lanes[3] >= 0 and scattered:
-                _add_four_lanes(histograms, at, sweep, True, next_at, warmed)
+                _add_scattered_words(own, sweep, next_bins if warmed < 1024 * width else 0)
             elif lanes[3] >= 0:
-                _add_four_lanes(histograms, at, sweep, False, 0, 0)
+                _add_words(own, sweep)
             elif lanes[0] >= 0 and lanes[1] >= 0:
-                _add_two_lanes(histograms, at, uint64(2 * (lanes[1] - lanes[0])), bits, sweep, next_at, warmed)
-            elif lanes[0] >= 0 or lanes[1] >= 0:
-                lane = uint64(lanes[0] < 0)
-                _add_lane(histograms, uint64(entry.slot * width + 2 * lanes[lane]), lane * bits, bits, sweep)
-            pulled += (entry.end - entry.start) // GROUP * pace
-            warmed += (entry.end - entry.start) // GROUP * 16
+                _add_two_lanes(own, own[width * (lanes[1] - lanes[0]) :], bits, sweep, next_bins)
+            else:
+                _add_lane(own, uint64(lane) * bits, bits, sweep)
+            pulled, warmed = pulled + count // GROUP * pace, warmed + count // GROUP * 8 * width
+
+
+@loop
+def _add_words(sums: np.ndarray, sweep: tuple) -> None:
+    _add_four_lanes(sums, sweep, False, 0)
+
+
+@loop
+def _add_scattered_words(sums: np.ndarray, sweep: tuple, next_bins: int) -> None:
+    _add_four_lanes(sums, sweep, True, next_bins)
 
 
 @helper
-def _add_four_lanes(sums: np.ndarray, at: int, sweep: tuple, scattered: bool, next_at: int, warmed: int) -> None:
-    """With many nodes in a block (`scattered`, a constant), also fetch the next one's bins, from `next_at`."""
-    arena, column, rows, pairs, groups, ahead, pace, later = sweep
-    for group in range(groups[0], groups[1]):
+def _add_four_lanes(sums: np.ndarray, sweep: tuple, scattered: bool, next_bins: int) -> None:
+    """With many nodes in a block (`scattered`, a constant), also fetch the next one's bins.
+
+    Each word is loaded four rows before it is added, so that no addition waits to learn whether an earlier one hit
+    the same bin. Where one value is common, that is a fifth quicker.
+    """
+    column, rows, pairs, ahead, pace, later = sweep
+    first, second, third, fourth = column[rows[0]], column[rows[1]], column[rows[2]], column[rows[3]]
+    for group in range(uint64(len(pairs) // GROUP)):
+        index = group * uint64(GROUP)
+        _fetch_for_group(column, rows, index, ahead, later, scattered)
         if scattered:
-            _fetch_soon(sums, next_at + (warmed & 2047))
-            _fetch_soon(sums, next_at + (warmed & 2047) + 8)
-        index = group * uint64(GROUP)
-        first, second, third, fourth = _load_group(arena, column, rows, index, ahead, later, scattered)
-        _add_word(sums, at, first, pairs, index)
-        _add_word(sums, at, second, pairs, index + uint64(1))
-        _add_word(sums, at, third, pairs, index + uint64(2))
-        _add_word(sums, at, fourth, pairs, index + uint64(3))
-        ahead, warmed = ahead + pace, warmed + 16
+            for line in range(pairs.ndim):
+                _fetch_soon(sums, next_bins + 8 * line + np.int64(index) * 2 * pairs.ndim)
+        _add_word(sums, uint64(first), pairs, index)
+        first = column[rows[index + uint64(4)]]
+        _add_word(sums, uint64(second), pairs, index + uint64(1))
+        second = column[rows[index + uint64(5)]]
+        _add_word(sums, uint64(third), pairs, index + uint64(2))
+        third = column[rows[index + uint64(6)]]
+        _add_word(sums, uint64(fourth), pairs, index + uint64(3))
+        fourth, ahead = column[rows[index + uint64(7)]], ahead + pace
 
 
-@helper
-def _add_two_lanes(sums: np.ndarray, at: int, apart: int, bits: int, sweep: tuple, next_at: int, warmed: int) -> None:
-    arena, column, rows, pairs, groups, ahead, pace, later = sweep
-    mask = (uint64(1) << bits) - uint64(1)
-    for group in range(groups[0], groups[1]):
-        if uint64(warmed) < apart + apart:
-            _fetch_soon(sums, next_at + warmed)
-            _fetch_soon(sums, next_at + warmed + 8)
+@loop
+def _add_two_lanes(sums: np.ndarray, second_sums: np.ndarray, bits: int, sweep: tuple, next_bins: int) -> None:
+    column, rows, pairs, ahead, pace, later = sweep
+    mask, width = (uint64(1) << bits) - uint64(1), uint64(pairs.ndim)
+    for group in range(uint64(len(pairs) // GROUP)):
         index = group * uint64(GROUP)
-        for word in _load_group(arena, column, rows, index, ahead, later, True):
-            places = (at + uint64(2) * (word & mask), at + apart + uint64(2) * (word >> bits & mask))
-            _add_pair(sums, places, pairs, index + index)
+        _fetch_for_group(column, rows, index, ahead, later, True)
+        for line in range(pairs.ndim):
+            _fetch_soon(sums, next_bins + 8 * line + np.int64(index) * 2 * pairs.ndim)
+        for word in _load_group(column, rows, index):
+            _add_pair(sums, (width * (word & mask),), pairs, index)
+            _add_pair(second_sums, (width * (word >> bits & mask),), pairs, index)
             index += uint64(1)
-        ahead, warmed = ahead + pace, warmed + 16
+        ahead += pace
 
 
-@helper
-def _add_lane(sums: np.ndarray, at: int, shift: int, bits: int, sweep: tuple) -> None:
+@loop
+def _add_lane(sums: np.ndarray, shift: int, bits: int, sweep: tuple) -> None:
+    column, rows, pairs, ahead, pace, later = sweep
     mask = (uint64(1) << bits) - uint64(1)
-    arena, column, rows, pairs, groups, ahead, pace, later = sweep
-    for group in range(groups[0], groups[1]):
+    for group in range(uint64(len(pairs) // GROUP)):
         index = group * uint64(GROUP)
-        for word in _load_group(arena, column, rows, index, ahead, later, True):
-            _add_pair(sums, (at + uint64(2) * (word >> shift & mask),), pairs, index + index)
+        _fetch_for_group(column, rows, index, ahead, later, True)
+        for word in _load_group(column, rows, index):
+            _add_pair(sums, (uint64(pairs.ndim) * (word >> shift & mask),), pairs, index)
             index += uint64(1)
         ahead += pace
 
 
 @helper
-def _load_group(
-    arena: np.ndarray, column: int, rows: np.ndarray, index: int, ahead: int, later: int, scattered: bool
-) -> tuple:
-    """Loading four words before adding any makes the sweep a fifth quicker."""
-    _fetch_soon(arena, ahead)
-    _fetch_soon(arena, ahead + _LINE_WORDS)
-    _fetch_soon(arena, ahead + later)
+def _fetch_for_group(column: np.ndarray, rows: np.ndarray, index: int, ahead: int, later: int, scattered: bool) -> None:
+    _fetch_soon(column, ahead)
+    _fetch_soon(column, ahead + later)
     if scattered:
         for distance in range(LOOKAHEAD, LOOKAHEAD + GROUP):
-            _fetch_now(arena, column + uint64(rows[index + uint64(distance)]))
+            _fetch_now(column, uint64(rows[index + uint64(distance)]))
+
+
+@helper
+def _load_group(column: np.ndarray, rows: np.ndarray, index: int) -> tuple:
     return (
-        uint64(arena[column + uint64(rows[index])]),
-        uint64(arena[column + uint64(rows[index + uint64(1)])]),
-        uint64(arena[column + uint64(rows[index + uint64(2)])]),
-        uint64(arena[column + uint64(rows[index + uint64(3)])]),
+        uint64(column[rows[index]]),
+        uint64(column[rows[index + uint64(1)]]),
+        uint64(column[rows[index + uint64(2)]]),
+        uint64(column[rows[index + uint64(3)]]),
     )
 
 
 @helper
-def _add_word(sums: np.ndarray, at: int, word: int, pairs: np.ndarray, index: int) -> None:
-    mask = uint64(0x1FE)  # a lane's code, doubled
+def _add_word(sums: np.ndarray, word: int, pairs: np.ndarray, index: int) -> None:
+    mask, width = uint64(255), uint64(pairs.ndim)
     places = (
-        at + (word << uint64(1) & mask),
-        at + uint64(512) + (word >> uint64(7) & mask),
-        at + uint64(1024) + (word >> uint64(15) & mask),
-        at + uint64(1536) + (word >> uint64(23) & mask),
+        width * (word & mask),
+        width * (uint64(256) + (word >> uint64(8) & mask)),
+        width * (uint64(512) + (word >> uint64(16) & mask)),
+        width * (uint64(768) + (word >> uint64(24))),
     )
-    _add_pair(sums, places, pairs, index + index)
+    _add_pair(sums, places, pairs, index)
 
 
 @kernel
 def index_by_row(page: np.ndarray, features: np.ndarray, rows: int, entries: np.ndarray) -> None:
     """Turn a sparse page around, so that a node's histogram costs only the entries of its own rows.
 
-    entries  uint32: `rows + 1` places in itself, where each row's entries start; then each entry's bin, doubled
+    entries  uint32: `rows + 1` places in itself, where each row's entries start; then each entry's bin
     """
     listed = np.int64(page[0])
     first = 1 + 2 * listed
     for row in range(rows + 1):
         entries[row] = 0
-    for index in range(first, len(page)):
+    for index in range(first, first + page[2 * listed]):
         entries[1 + (page[index] & 0xFFFF)] += 1
     entries[0] = start = rows + 1
     for row in range(1, rows + 1):  # each row's start sits one place on, where filling it in will leave its end
@@ -259,7 +309,7 @@ def index_by_row(page: np.ndarray, features: np.ndarray, rows: int, entries: np.
         first_bin, end = features[page[number]].first_bin, first + page[listed + number]
         for index in range(start, end):
             cursor = 1 + (page[index] & 0xFFFF)
-            entries[entries[cursor]] = 2 * (first_bin + (page[index] >> 16))
+            entries[entries[cursor]] = first_bin + (page[index] >> 16)
             entries[cursor] += 1
         start = end
 
@@ -269,6 +319,7 @@ def add_entries(
     histograms: np.ndarray, staged: np.ndarray, rows: np.ndarray, pairs: np.ndarray, arena: np.ndarray
 ) -> None:
     """Add the staged rows' sparse entries, from `index_by_row`. The bin of a feature's usual code stays empty."""
+    width = uint64(pairs.ndim)
     for entry in staged:
         if entry.entries_at < 0:
             continue
@@ -279,26 +330,7 @@ def add_entries(
                 soon = base + uint64(arena[base + uint64(rows[index + uint64(8)])])
                 _fetch_now(arena, soon)
                 _fetch_now(arena, soon + uint64(_LINE_WORDS))
-            if pairs[index + index] | pairs[index + index + uint64(1)]:  # not padding
+            if pairs.flat[width * index] | pairs.flat[width * index + width - uint64(1)]:  # not padding
                 row = base + uint64(rows[index])
                 for place in range(base + uint64(arena[row]), base + uint64(arena[row + uint64(1)])):
-                    _add_pair(histograms, (at + uint64(arena[place]),), pairs, index + index)
-
-
-@kernel
-def merge(histograms: np.ndarray, slots: np.ndarray, copies: np.ndarray) -> None:
-    """Add histograms `copies[:, i]` to `slots[i]`."""
-    for index in range(len(slots)):
-        total = histograms[slots[index]]
-        for copy in range(len(copies)):
-            part = histograms[copies[copy, index]]
-            for place in range(uint64(len(total))):
-                total[place] += part[place]
-
-
-@kernel
-def clear(histograms: np.ndarray, slots: np.ndarray) -> None:
-    for slot in slots:
-        sums = histograms[slot]
-        for place in range(uint64(len(sums))):
-            sums[place] = 0
+                    _add_pair(histograms, (at + width * uint64(arena[place]),), pairs, index)

@@ -202,6 +202,17 @@ def add_leaves(order: np.ndarray, segments: np.ndarray, values: np.ndarray, marg
 
 
 @kernel
+def note_leaves(order: np.ndarray, segments: np.ndarray, leaves: np.ndarray) -> None:
+    """Write each row's node."""
+    start = uint64(0)
+    for segment in range(1, segments[0, 0] + 1):
+        node, end = segments[segment, 0], uint64(segments[segment, 1])
+        for index in range(start, end):
+            leaves[order[index]] = node
+        start = end
+
+
+@kernel
 def place_rows(order: np.ndarray, segments: np.ndarray, gradients: np.ndarray, placed: np.ndarray) -> None:
     """Fill a PLACED_ROW for each row. Those outside the sample are in no node."""
     start = uint64(0)

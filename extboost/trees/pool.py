@@ -20,6 +20,8 @@ class HistogramPool:
         memory = np.empty(slots * width + 8, np.int64)
         aligned = memory[-memory.ctypes.data % 64 // 8 :]
         self.sums = aligned[: slots * width].reshape(-1, width)
+        self.packed = self.sums[capacity : capacity + spare].reshape(-1, bin_map.bins)  # the same memory, in halves
+        self._zeroed = 0  # rows of `packed`
         self._free = list(range(capacity))[::-1]  # a stack, so that few slots are ever touched
 
     @property
@@ -38,4 +40,12 @@ class HistogramPool:
         """(copies, len(slots)): `slots` themselves, then as many private copies as there is room for."""
         extra = min(most - 1, self.spare // len(slots))
         private = np.arange(self.capacity, self.capacity + extra * len(slots), dtype=np.int32)
+        self._zeroed = 0 if extra else self._zeroed
         return np.concatenate([slots, private]).reshape(-1, len(slots))
+
+    def packed_copies(self, copies: int, nodes: int) -> np.ndarray:
+        """(copies, nodes) rows of `packed`, all zero, which the caller must leave zero."""
+        count = copies * nodes
+        self.packed[self._zeroed : count] = 0
+        self._zeroed = max(self._zeroed, count)
+        return np.arange(count, dtype=np.int32).reshape(copies, nodes)

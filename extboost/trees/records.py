@@ -55,6 +55,9 @@ NODE = np.dtype(
 # What the exact method knows of a row. One record, since it visits rows in the order of a column's values.
 PLACED_ROW = np.dtype([("node", np.int32), ("gradient", np.float32), ("hessian", np.float32)])
 
+# What a thread has staged of one node in a pass. `rows` are those in its packed histogram, or on their way there.
+LOAD = np.dtype([("gradient", Sum), ("hessian", Sum), ("rows", np.int64), ("is_full", np.bool_)], align=True)
+
 # Consecutive staged rows that belong to one node and one block.
 STAGED = np.dtype(
     [("block_at", np.int64), ("entries_at", np.int64), ("slot", np.int32), ("start", np.int32), ("end", np.int32)],

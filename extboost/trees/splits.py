@@ -365,6 +365,18 @@ def add_children(
 
 
 @kernel
+def reweigh(nodes: np.ndarray, sums: np.ndarray, units: np.ndarray, rules: Rules) -> None:
+    """Replace the nodes' sums, given those of the leaves, and their weights."""
+    for number in range(len(nodes) - 1, -1, -1):
+        node = nodes[number]
+        node.gradient, node.hessian = sums[number, 0], sums[number, 1]
+        if node.left >= 0:
+            left, right = nodes[node.left], nodes[node.left + 1]
+            node.gradient, node.hessian = left.gradient + right.gradient, left.hessian + right.hessian
+        node.weight = _own_weight(node, units, rules)
+
+
+@kernel
 def sweep(
     feature: int, rows: np.ndarray, codes: np.ndarray, placed: np.ndarray, first: int, nodes: np.ndarray,
     starts: np.ndarray, wanted: np.ndarray, features: np.ndarray, units: np.ndarray, rules: Rules,

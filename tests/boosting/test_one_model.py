@@ -6,7 +6,7 @@ import threading
 import pytest
 
 import extboost
-import extboost.boosting.train as training
+import extboost.boosting.scans as scans
 from extboost.boosting.allotment import allot
 from tests import tables
 
@@ -23,7 +23,7 @@ SQUEEZES = {
 
 
 def squeeze(monkeypatch, limits):
-    monkeypatch.setattr(training, "allot", lambda *given: dataclasses.replace(allot(*given), **limits))
+    monkeypatch.setattr(scans, "allot", lambda *given: dataclasses.replace(allot(*given), **limits))
 
 
 @pytest.fixture(scope="module")

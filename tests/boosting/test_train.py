@@ -40,7 +40,7 @@ def test_each_leaf_is_the_newton_step_of_the_rows_that_reach_it(mixed_table, mix
     steps, leaf = np.unique(model.predict(mixed_table) - mean, return_inverse=True)
     assert len(steps) > 300
     expected = np.bincount(leaf, weight * (label - mean)) / (np.bincount(leaf, weight) + 3)
-    assert steps == pytest.approx(expected, abs=1e-5)
+    assert steps == pytest.approx(expected, abs=5e-4)  # a row's 16-bit gradient has steps of 1e-3
 
 
 def test_a_round_takes_at_most_max_depth_passes(mixed_store):

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from extboost.trees import histograms, partition
-from extboost.trees.records import FEATURE, NODE, NONE, STAGED
+from extboost.trees import histograms, merging, partition
+from extboost.trees.records import FEATURE, LOAD, NODE, NONE, STAGED
 
 STRIDE = 1024
 
@@ -41,8 +41,9 @@ def test_routing_is_a_stable_partition_and_safe_to_repeat(rows):
         assert not marks.any()
 
 
+@pytest.mark.parametrize("form", ["long", "short", "packed"])
 @pytest.mark.parametrize("nodes", [1, 3, 40])
-def test_histograms_are_the_sums_of_the_sampled_rows(nodes):
+def test_histograms_are_the_sums_of_the_sampled_rows(nodes, form):
     rng, rows = np.random.default_rng(nodes), 1001
     narrow, wide = rng.integers(0, 256, (STRIDE, 4), np.uint8), rng.integers(0, 700, (STRIDE, 2), np.uint16)
     rare = rng.integers(0, 3, (2, rows)) * (rng.random((2, rows)) < 0.2)
@@ -59,17 +60,22 @@ def test_histograms_are_the_sums_of_the_sampled_rows(nodes):
         [(len(groups), rows - unsampled.sum()), *zip(groups % nodes, counts.cumsum(), strict=True)], "u4"
     )
     gradients = (rng.integers(-(2**20), 2**20, (rows, 2)) * 2.0**30).astype(np.float32)
+    if form != "long":
+        gradients = rng.integers(-(2**15) + 1, 2**15, (rows, 2)).astype(np.int16)
     slots = np.where(np.arange(nodes) % 3 == 1, NONE, np.arange(nodes)).astype(np.int32)
 
-    staged, totals = np.zeros(nodes, STAGED), np.zeros((nodes, 2), np.int64)
-    staged_rows, pairs = np.zeros(2 * rows, np.uint16), np.zeros(4 * rows, np.int64)
+    staged, loads = np.zeros(nodes, STAGED), np.zeros(nodes, LOAD)
+    staged_rows, pairs = np.zeros(2 * rows, np.uint16), np.zeros(2 * rows if form == "packed" else (2 * rows, 2), "i8")
     count = histograms.stage(
-        order, segments, gradients.ravel(), slots, 0, 2 * STRIDE, staged, 0, staged_rows, pairs, totals
+        order, segments, gradients.ravel(), slots, 0, 2 * STRIDE, staged, 0, staged_rows, pairs, loads
     )
     sums, lane_starts = np.zeros((nodes, 2 * 2430), np.int64), np.array([[0, 256, 512, 768], [1024, 1724, NONE, NONE]])
-    common = (sums, staged[:count], staged_rows, pairs, arena)
+    packed = np.zeros((nodes, 2430), np.int64)
+    common = (packed if form == "packed" else sums, staged[:count], staged_rows, pairs, arena)
     histograms.add_words(*common, STRIDE, np.arange(2), lane_starts, np.array([8, 16], np.int32), np.array([0]), 0)
     histograms.add_entries(*common)
+    merging.drain(sums, np.arange(nodes, dtype=np.int32), packed, np.arange(nodes, dtype=np.int32)[None])
+    assert not packed.any()
 
     expected, wanted = np.zeros((nodes, 2430, 2), np.int64), ~unsampled & (slots[node] != NONE)
     starts = [0, 256, 512, 768, 1024, 1724, 2424, 2427]
@@ -77,4 +83,4 @@ def test_histograms_are_the_sums_of_the_sampled_rows(nodes):
         stored = wanted & ((codes > 0) | (start < 2424))
         np.add.at(expected, (node[stored], start + codes[stored].astype(int)), gradients[stored].astype(np.int64))
     assert np.array_equal(sums.reshape(expected.shape), expected)
-    assert np.array_equal(totals, expected[:, :256].sum(axis=1))
+    assert np.array_equal(np.column_stack([loads["gradient"], loads["hessian"]]), expected[:, :256].sum(axis=1))

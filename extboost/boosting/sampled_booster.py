@@ -1,0 +1,76 @@
+"""Boosting with gradient-based sampling: one pass over all rows for each round."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from extboost.boosting.booster import Booster
+from extboost.boosting.fixed_point import Magnitudes, Scale, refuse_overflow
+from extboost.boosting.plan import Build, Draw, Finish, Plan, Reduction, Refit, Start
+from extboost.boosting.scan import Scan
+from extboost.runtime.progress import log
+from extboost.trees.draws import Purpose, key_of
+from extboost.trees.forest import Forest
+
+
+class SampledBooster(Booster):
+    """A forest grows on the sample. One pass then fits its leaves to all rows and draws the next sample.
+
+    That draw cannot wait for the fitted leaves, so it uses the *provisional* ones that the sample gave.
+    """
+
+    def __init__(self, scan: Scan, sample_scan: Scan | None, *settings: Any) -> None:
+        """Without a `sample_scan` the drawn rows stay in place, and each level takes a pass. The model is the same."""
+        super().__init__(scan, *settings)
+        self._grown_on = sample_scan or scan
+        self._scale: Scale | None = None  # of the sample, once there is one
+        if sample_scan:
+            self._owed = dataclasses.replace(self._owed, index=None)
+
+    def replay(self, finishes: Iterator[Finish], rounds: int) -> None:
+        super().replay(finishes, rounds)
+        self._settle()
+
+    def next_round(self, eta: float) -> Finish:
+        self._prepare()
+        if self._scale is None:
+            self._draw(None)
+        forest = self._grow()
+        self._round += 1
+        sums = self._draw(forest.values(eta), forest)
+        refuse_overflow(sums)
+        forest.refit(sums, self._grower.rules)
+        finish = Finish(forest, forest.values(eta), Start.LEAVES)
+        self._owed = Plan(finishes=[finish])
+        return finish
+
+    def _step(self, scale: Scale, provisional: np.ndarray | None) -> Draw:
+        key = key_of(Purpose.ROWS, self._options.seed, self._round)
+        return Draw(scale, float(self._options.subsample), key, provisional)
+
+    def _first_magnitudes(self, scale: Scale) -> Magnitudes | None:
+        return self._settle(draw=self._step(scale, None)).magnitudes
+
+    def _draw(self, provisional: np.ndarray | None, refitted: Forest | None = None) -> np.ndarray:
+        """Draw the sample of the next forest, and return the sums of the leaves of the `refitted` one."""
+        sums: list[np.ndarray] = []
+
+        def scan(scale: Scale) -> Reduction:
+            refit = Refit(refitted) if refitted and not sums else None
+            reduction = self._settle(refit=refit, draw=self._step(scale, provisional))
+            sums.extend(reduction.measures)
+            if self._scan.sample and self._scan.sample.overflowed:
+                log.info("The sampled rows have too many entries to be kept in memory, so each level takes a pass.")
+                self._scan.sample, self._grown_on, self._owed = None, self._scan, Plan(index=self._bin_map)
+                return scan(scale)
+            return reduction
+
+        self._scale, _ = self._with_suitable_scale(scan, self._scan.blocks.store.rows * self._options.subsample)
+        return sums[0] if sums else np.zeros((0, 2))
+
+    def _build(self, build: Build) -> Reduction:
+        assert self._scale is not None
+        build.forest.units = 1 / self._scale.factors
+        return self._grown_on.run(Plan(build=build))

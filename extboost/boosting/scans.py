@@ -1,0 +1,64 @@
+"""Setting up a training's scans, with the memory that each is allotted."""
+
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+
+from extboost.boosting import shape
+from extboost.boosting.allotment import Allotment, allot
+from extboost.boosting.blocks import Blocks
+from extboost.boosting.sample import Sample, empty_sample
+from extboost.boosting.scan import Scan
+from extboost.boosting.shape import Shape
+from extboost.errors import BudgetError
+from extboost.losses.task import Task
+from extboost.options.training import TrainOptions
+from extboost.runtime.budget import Budget
+from extboost.runtime.files import scratch_folders
+from extboost.runtime.team import Team
+from extboost.store.store import Store
+from extboost.trees.bin_map import BinMap
+from extboost.trees.pool import HistogramPool
+
+
+@dataclass(frozen=True)
+class Scans:
+    training: Scan
+    validation: list[Scan]
+    sample: Scan | None  # over the rows drawn by their gradients, if those fit in memory
+
+    @classmethod
+    def of(
+        cls, stores: list[Store], task: Task, bin_map: BinMap, options: TrainOptions, budget: Budget, held: ExitStack
+    ) -> "Scans":
+        """`stores` are the training store, then the validation sets."""
+        shapes, sample, shares = _arrange(stores, task.objective.outputs, bin_map, options, budget)
+        pool = HistogramPool(bin_map, shares.histograms, shares.spare_histograms, shares.proposing_histograms)
+        team = held.enter_context(Team(shares.threads))
+
+        def scan(own: Shape, room: int, depth: int) -> Scan:
+            blocks = Blocks(own, room, depth, lambda: scratch_folders(options.scratch, stores[0].shards))
+            return Scan(held.enter_context(blocks), task, team, pool)
+
+        training, *validation = map(scan, shapes, shares.resident_bytes, shares.queue_depths)
+        if not sample:
+            return cls(training, validation, None)
+        over_sample = scan(sample, int(sample.sizes.sum()), 1)
+        training.sample = Sample(stores[0], over_sample.blocks, options.subsample, bin_map.features)
+        return cls(training, validation, over_sample)
+
+
+def _arrange(
+    stores: list[Store], outputs: int, bin_map: BinMap, options: TrainOptions, budget: Budget
+) -> tuple[list[Shape], Shape | None, Allotment]:
+    store, scored = stores[0], [Shape(store, outputs, options, shape.SCORED) for store in stores[1:]]
+    if options.draws_by_gradient:
+        sample = Shape(empty_sample(store, options.subsample), outputs, options, shape.GROWN_ON)
+        # Sparse entries may outgrow the sample, which then has to stay in place after all.
+        in_reserve = (shape.PLACES, shape.GRADIENTS, shape.ENTRIES) if sample.sizes[:, shape.ENTRIES].any() else ()
+        shapes = [Shape(store, outputs, options, shape.DRAWN_FROM + in_reserve), *scored]
+        with suppress(BudgetError):
+            if (shares := allot(budget, shapes, bin_map, options, sample)).holds_sample:
+                return shapes, sample, shares
+    parts = shape.DRAWN_IN_PLACE if options.draws_by_gradient else shape.TRAINED_ON
+    shapes = [Shape(store, outputs, options, parts), *scored]
+    return shapes, None, allot(budget, shapes, bin_map, options, None)
