@@ -1,5 +1,7 @@
 """One compute thread's part in a scan: its scratch arrays, and the steps that it takes with a block's rows."""
 
+import math
+
 import numpy as np
 
 from extboost.boosting import fixed_point
@@ -11,6 +13,7 @@ from extboost.boosting.shape import LEAVES, MARGINS, Shape, segment_room
 from extboost.losses.targets import Targets
 from extboost.losses.task import Task
 from extboost.options.training import DEEPEST
+from extboost.store.pages import read_buffer
 from extboost.trees import leaves, partition
 from extboost.trees.draws import draw
 from extboost.trees.forest import Forest
@@ -25,7 +28,7 @@ class Worker:
         self._blocks, self._task = blocks, task
         rows, outputs = blocks.shape.stride, blocks.shape.outputs
         self._order, self._spare = np.empty((2, rows), RowId)
-        self._leaves, self._planes = np.empty(rows, np.uint32), np.empty(SCRATCH_SHAPE, np.int8)
+        self._leaves, self._planes = np.empty(rows, np.uint32), _aligned_planes()
         self._sides, self._marks = np.zeros((2, rows), np.uint8)
         self._segments = np.empty((segment_room(DEEPEST, rows), 2), np.uint32)
         self._stack = np.empty((len(self._segments) + DEEPEST, 2), np.uint32)
@@ -139,6 +142,10 @@ class Worker:
         ):
             self.route(block, order, segments, step.forest)
             partition.place_rows(order, segments, gradients, placed[block.first_row :])
+
+
+def _aligned_planes() -> np.ndarray:
+    return read_buffer(math.prod(SCRATCH_SHAPE)).view(np.int8).reshape(SCRATCH_SHAPE)
 
 
 def _to_fixed_point(
