@@ -18,7 +18,7 @@ class Rules:
     float32: bool = False
 
     @classmethod
-    def of(cls, options: StoreOptions) -> "Rules":
+    def of(cls, options: StoreOptions) -> Rules:
         bins = UNLIMITED if options.max_bin == "all" else int(options.max_bin) - 1
         return cls(bins, options.zero_as_missing, options.float32)
 

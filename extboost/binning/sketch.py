@@ -31,18 +31,18 @@ class Summary(NamedTuple):
     weights: np.ndarray  # float64
 
     @classmethod
-    def blank(cls, count: int = 0) -> "Summary":
+    def blank(cls, count: int = 0) -> Summary:
         return cls(np.empty(count, np.int32), np.empty(count), np.empty(count))
 
     @property
     def nbytes(self) -> int:
         return len(self.values) * POINT_BYTES
 
-    def head(self, count: int) -> "Summary":
+    def head(self, count: int) -> Summary:
         """The first points, in arrays of their own so that the rest can be freed."""
         return self if count == len(self.values) else Summary(*(array[:count].copy() for array in self))
 
-    def before(self, column: int) -> "Summary":
+    def before(self, column: int) -> Summary:
         return self.head(int(np.searchsorted(self.columns, column)))
 
 
@@ -117,7 +117,7 @@ class Sketch:
             count = points.thin(*whole, len(whole.values), self.size)
             self._slots.append((depth + 1, Summary(*(array[:count].copy() for array in whole))))
 
-    def merge(self, other: "Sketch") -> None:
+    def merge(self, other: Sketch) -> None:
         """Take in a sketch of other rows."""
         for depth, summary in other._slots:
             self.add(summary, depth)

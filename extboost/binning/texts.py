@@ -125,7 +125,7 @@ class HashedTexts:
     indices: np.ndarray | None  # into `hashes`, by row
 
     @classmethod
-    def of(cls, column: "pa.Array | HashedTexts") -> "HashedTexts":
+    def of(cls, column: pa.Array | HashedTexts) -> HashedTexts:
         if isinstance(column, HashedTexts):
             return column
         if not pa.types.is_dictionary(column.type):
@@ -139,7 +139,7 @@ class HashedTexts:
             indices = np.where(_validity(column), indices, len(column.dictionary))
         return cls(column.dictionary, np.append(_hashes_of(column.dictionary), NULL), indices)
 
-    def __getitem__(self, rows: slice) -> "HashedTexts":
+    def __getitem__(self, rows: slice) -> HashedTexts:
         assert self.indices is not None
         return HashedTexts(self.texts, self.hashes, self.indices[rows])
 

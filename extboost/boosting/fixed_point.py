@@ -33,7 +33,7 @@ class Magnitudes:
     exponents: np.ndarray  # (outputs, 2, 2048) uint32: counts of float64 exponents, 0 being that of zero
 
     @classmethod
-    def zero(cls, outputs: int) -> "Magnitudes":
+    def zero(cls, outputs: int) -> Magnitudes:
         return cls(np.zeros((outputs, 2)), np.zeros((outputs, 2)), np.zeros((outputs, 2, _EXPONENTS), np.uint32))
 
     def share_below(self, bounds: np.ndarray) -> float:
@@ -51,7 +51,7 @@ class Scale:
     is_short: bool = False
 
     @classmethod
-    def of(cls, magnitudes: Magnitudes, rows: float) -> "Scale":
+    def of(cls, magnitudes: Magnitudes, rows: float) -> Scale:
         refuse_overflow(magnitudes.sums)
         if rows > _LEAST_SHORT_ROWS:
             short = _bringing(magnitudes.largest * _SHORT_ROOM, 15)

@@ -16,7 +16,7 @@ class LongQueries:
         self._starts = store.block_starts
         self.runs: dict[int, range] = {}  # by each block of a long query: all of its blocks
         heads = np.flatnonzero(~store.continues_query).tolist()
-        for run in map(range, heads, [*heads[1:], len(store.continues_query)]):
+        for run in map(range, heads, [*heads[1:], len(store.continues_query)], strict=True):
             self.runs |= dict.fromkeys(run if len(run) > 1 else (), run)
         self.derivatives: dict[int, np.ndarray] = {}  # by block: (2, outputs, rows) gradients and hessians
         self._waiting: dict[int, _Rows] = {}

@@ -29,7 +29,7 @@ class Scans:
     @classmethod
     def of(
         cls, stores: list[Store], task: Task, bin_map: BinMap, options: TrainOptions, budget: Budget, held: ExitStack
-    ) -> "Scans":
+    ) -> Scans:
         """`stores` are the training store, then the validation sets."""
         shapes, sample, shares = _arrange(stores, task.objective.outputs, bin_map, options, budget)
         pool = HistogramPool(bin_map, shares.histograms, shares.spare_histograms, shares.proposing_histograms)
@@ -39,7 +39,7 @@ class Scans:
             blocks = Blocks(own, room, depth, lambda: scratch_folders(options.scratch, stores[0].shards))
             return Scan(held.enter_context(blocks), task, team, pool)
 
-        training, *validation = map(scan, shapes, shares.resident_bytes, shares.queue_depths)
+        training, *validation = map(scan, shapes, shares.resident_bytes, shares.queue_depths, strict=True)
         if not sample:
             return cls(training, validation, None)
         over_sample = scan(sample, int(sample.sizes.sum()), 1)

@@ -3,7 +3,7 @@
 import sys
 import time
 from itertools import chain
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -17,9 +17,8 @@ from extboost.options.ingest import IngestOptions
 from extboost.options.resources import Resources
 from extboost.options.scoring import STANDARD_OUTPUT, EvaluateOptions, WriteOptions
 from extboost.options.training import TrainOptions
-
-if TYPE_CHECKING:
-    from extboost.model.model import Model
+lazy from extboost.ingestion.preview import preview
+lazy from extboost.model.model import Model
 
 TOP_FEATURES = 10
 
@@ -43,8 +42,6 @@ def ingest(*sources: Sources, dry_run: DryRun = False, **given: Any) -> None:
     """
     started, display, source = time.monotonic(), Display.taken_from(given), source_of(sources)
     if dry_run:
-        from extboost.ingestion.preview import preview
-
         with showing_progress(quiet=display.quiet):
             report = preview(source, **given)
         display.answer(report)
@@ -79,7 +76,7 @@ def train(
     display.summary(report | {"history": trained.history}, unread=("history",))
 
 
-def top_features(model: "Model") -> list[dict[str, Any]]:
+def top_features(model: Model) -> list[dict[str, Any]]:
     """The features that gained most. One that takes nearly all the gain may be leaking the label."""
     gains = model.importance()
     total = sum(gains.values())

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import numpy as np
 
 import extboost
 from extboost.cli import text
@@ -17,9 +19,6 @@ from extboost.cli.progress import showing_progress
 from extboost.options.resources import Resources, parse_size
 from extboost.runtime.files import scratch_folders
 from extboost.runtime.progress import log
-
-if TYPE_CHECKING:
-    import numpy as np
 
 SENSORS = 28
 BATCH_ROWS = 2**16
@@ -82,10 +81,8 @@ def _run(options: DemoOptions, shards: list[Path]) -> dict[str, Any]:
     }
 
 
-def _readings(rows: int, seed: int) -> Iterator[tuple["np.ndarray", "np.ndarray", "np.ndarray"]]:
+def _readings(rows: int, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Batches of (sensors, rows) readings, each row's log odds of a fault, and whether it had one."""
-    import numpy as np
-
     for start in range(0, rows, BATCH_ROWS):
         random = np.random.default_rng([seed, start])
         x = random.random((SENSORS, min(BATCH_ROWS, rows - start)), dtype=np.float32) * 4 - 2
@@ -93,7 +90,7 @@ def _readings(rows: int, seed: int) -> Iterator[tuple["np.ndarray", "np.ndarray"
         yield x, odds, random.logistic(size=len(odds)) < odds
 
 
-def _batches(rows: int, seed: int) -> Iterator[dict[str, "np.ndarray"]]:
+def _batches(rows: int, seed: int) -> Iterator[dict[str, np.ndarray]]:
     for x, _, fault in _readings(rows, seed):
         yield {"fault": fault} | {f"sensor_{number}": column for number, column in enumerate(x)}
 

@@ -8,7 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
+lazy import psutil
+
 from extboost.cli.text import strict_json
+lazy from extboost.cli.tables import lines
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +22,7 @@ class Display:
     """Print the result as one JSON document on standard output."""
 
     @classmethod
-    def taken_from(cls, given: dict[str, Any]) -> "Display":
+    def taken_from(cls, given: dict[str, Any]) -> Display:
         """Remove these options from `given`, leaving the library's."""
         return cls(**{field.name: given.pop(field.name) for field in dataclasses.fields(cls) if field.name in given})
 
@@ -39,8 +42,6 @@ class Display:
 
 
 def _print_tables(report: Mapping[str, Any], unread: Collection[str], stream: TextIO) -> None:
-    from extboost.cli.tables import lines
-
     readable = {key: value for key, value in report.items() if key not in unread}
     print("\n".join(lines(readable)).strip("\n"), file=stream)
 
@@ -54,8 +55,6 @@ def peak_resident_bytes() -> int:
     if sys.platform == "linux":  # where getrusage would count the peak of the parent process too
         return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
     elif sys.platform == "win32":
-        import psutil
-
         return int(psutil.Process().memory_info().peak_wset)
     else:
         import resource

@@ -10,13 +10,11 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from cyclopts import Group, Parameter, Token, convert
 
 from extboost.options.base import flag
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 # The heading and place in --help of the fields that a class defines. Other classes go by their names, at place 1.
 _HEADINGS = {
@@ -41,7 +39,7 @@ Sources = Annotated[
 ]
 
 
-def flags_of(*option_sets: type) -> Callable[[Command], Command]:
+def flags_of[Command: Callable[..., Any]](*option_sets: type) -> Callable[[Command], Command]:
     """Replace a command's `**given` with a flag for each field. It then receives only the flags that were typed."""
 
     def decorate(command: Command) -> Command:

@@ -8,6 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+lazy from numba.core import event
+lazy from rich.console import Console, Group
+lazy from rich.live import Live
+lazy from rich.progress_bar import ProgressBar
+lazy from rich.table import Table
+lazy from rich.text import Text
+
 from extboost.cli import text
 from extboost.runtime.progress import Advance, listening, log
 
@@ -73,12 +80,6 @@ def _lines(title: str, total: int | None, unit: str) -> Iterator[Advance]:
 
 @contextmanager
 def _bars() -> Iterator[None]:
-    from rich.console import Console, Group
-    from rich.live import Live
-    from rich.progress_bar import ProgressBar
-    from rich.table import Table
-    from rich.text import Text
-
     running: list[Tally] = []
 
     def draw() -> Group:
@@ -126,8 +127,6 @@ def _logging(level: int) -> Iterator[None]:
 
 @contextmanager
 def _compile_notice() -> Iterator[None]:
-    from numba.core import event
-
     class Notice(event.Listener):
         given = False
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from extboost.store.packing import block_entries
 from extboost.store.pages import StoredPage
 from extboost.store.writer import BlockWriter
 
-Result = TypeVar("Result")
 _BYTES_PER_ENTRY = 64  # while a sparse block is coded
 
 
@@ -97,9 +96,9 @@ class BlockMaker:
         with closing(self._each_block(code, list(panel.values()), advance)) as parts:
             return [spool.put(list(vars(part).values())) for part in parts]
 
-    def _each_block(
+    def _each_block[Result](
         self, work: Callable[[int, Chunk, Findings], Result], fields: list[Field], advance: Advance
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         def run(numbered: tuple[int, Chunk]) -> tuple[int, Findings, Result]:
             findings = Findings()
             return numbered[1].rows, findings, work(*numbered, findings)

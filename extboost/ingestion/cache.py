@@ -33,7 +33,7 @@ class ColumnCache:
     @classmethod
     def if_worthwhile(
         cls, source: Source, fields: Iterable[Field], rows: int, workspace: Workspace
-    ) -> "ColumnCache | None":
+    ) -> ColumnCache | None:
         if rows < _LEAST_ROWS or source.is_sparse:
             return None
         slow = [f for f in fields if f.kind != Kind.NUMBER or source.type_name(f.name) not in ("float", "double")]

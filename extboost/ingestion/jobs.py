@@ -7,7 +7,7 @@ from contextlib import closing
 from extboost.runtime.progress import Advance
 from extboost.runtime.team import Team
 
-Job = Generator[int, None, None]  # yields the rows done since it last did
+Job = Generator[int]  # yields the rows done since it last did
 
 
 def run_jobs(jobs: Sequence[Job], threads: int, advance: Advance) -> None:

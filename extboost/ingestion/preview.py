@@ -83,5 +83,5 @@ class _Head:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._source, name)
 
-    def batches(self, fields: Sequence[Field], memory: int, threads: int) -> Generator[Batch, None, None]:
+    def batches(self, fields: Sequence[Field], memory: int, threads: int) -> Generator[Batch]:
         yield from self._batches

@@ -101,7 +101,7 @@ class Rows:
             self._cache = ColumnCache.if_worthwhile(self.source, fields, self.count, self._workspace)
         return self._cache
 
-    def batches(self, fields: Sequence[Field], readers: int = 1) -> Generator[Batch, None, None]:
+    def batches(self, fields: Sequence[Field], readers: int = 1) -> Generator[Batch]:
         """The same rows each time, in batches that are not empty. Several `readers` share the memory and threads."""
         cached = [field for field in fields if self._is_cached(field)]
         others = _distinct(field for field in fields if not self._is_cached(field))
@@ -111,7 +111,7 @@ class Rows:
     def _is_cached(self, field: Field) -> bool:
         return self._cache is not None and self._cache.holds(field)
 
-    def _counted(self, fields: list[Field], readers: int) -> Generator[Batch, None, None]:
+    def _counted(self, fields: list[Field], readers: int) -> Generator[Batch]:
         seen = 0
         for batch in self._unspooled(self._spool, fields) if self._spool else self._reread(fields, readers):
             seen += batch.rows
@@ -145,7 +145,7 @@ class Rows:
         edges = [len(features) * panel // count for panel in range(count + 1)]
         return [dict(features[start:stop]) for start, stop in pairwise(edges)]
 
-    def _read(self, fields: Sequence[Field], readers: int = 1) -> Generator[Batch, None, None]:
+    def _read(self, fields: Sequence[Field], readers: int = 1) -> Generator[Batch]:
         memory = int(self._workspace.memory * _READER_SHARE / readers)
         return self.source.batches(fields, memory=memory, threads=self._workspace.threads // readers)
 

@@ -1,7 +1,7 @@
 """Which column of some data holds each column that a model was trained on."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +10,7 @@ from extboost.ingestion.columns import column_number
 from extboost.options.reading import Reading
 from extboost.sources.source import Source
 from extboost.sources.unnamed import has_no_names, matrix_in, numbered_width, shifted_matrix
-
-if TYPE_CHECKING:
-    from extboost.model.model import Model
+lazy from extboost.model.model import Model
 
 _MOST_TABLED_COLUMNS = 2**22
 
@@ -44,7 +42,7 @@ def implied_width(names: Iterable[str]) -> int:
     return max((number + 1 for number in map(column_number, names) if number is not None), default=0)
 
 
-def moved_columns(model: "Model", data: Any, source: Source, reading: Reading) -> Mapping[str, str | None]:
+def moved_columns(model: Model, data: Any, source: Source, reading: Reading) -> Mapping[str, str | None]:
     """The training columns that go by another name in this source, with None for those that it leaves out.
 
     Columns go by name. Those that have none go by position, if their number shows which they are.
@@ -71,14 +69,14 @@ def moved_columns(model: "Model", data: Any, source: Source, reading: Reading) -
     raise _wrong_width(source, width, expected)
 
 
-def _training_width(model: "Model") -> int:
+def _training_width(model: Model) -> int:
     """How many numbered columns the training data had, features or not; 0 if its columns had names."""
     if any(column_number(name) is None for name in model.input_names):
         return 0
     return model.width or implied_width([*model.input_names, *model.roles.values()])
 
 
-def _check_sparse_width(model: "Model", matrix: Any, source: Source, width: int) -> None:
+def _check_sparse_width(model: Model, matrix: Any, source: Source, width: int) -> None:
     """scikit-learn moves the columns of a LibSVM file that has no index 0 one to the left."""
     assert model.sparse_width is not None
     if matrix is None or width == model.sparse_width:

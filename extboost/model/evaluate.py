@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,15 +18,13 @@ from extboost.ingestion.queries import QueryLog
 from extboost.ingestion.workspace import Workspace
 from extboost.losses.metrics import Metric, metrics_for
 from extboost.losses.targets import Targets
-from extboost.model.scoring import Result, Scorer, refuse_rows
+from extboost.model.scoring import Scorer, refuse_rows
 from extboost.options.scoring import EvaluateOptions
 from extboost.runtime.budget import Budget
 from extboost.runtime.progress import log
 from extboost.sources.batch import Batch, Field, Kind
 from extboost.sources.convert import shown
-
-if TYPE_CHECKING:
-    from extboost.model.model import Model
+lazy from extboost.model.model import Model
 
 
 @dataclass(frozen=True)
@@ -43,16 +41,16 @@ class _Rows:
         targets = Targets(self.label, self.weight if len(self.weight) else None, None, starts)
         return [metric.partial(targets, self.margins) for metric in metrics]
 
-    def part(self, rows: slice) -> "_Rows":
+    def part(self, rows: slice) -> _Rows:
         return _Rows(*(np.ascontiguousarray(array[..., rows]) for array in vars(self).values()))
 
-    def followed_by(self, later: "_Rows") -> "_Rows":
+    def followed_by(self, later: _Rows) -> _Rows:
         return _Rows(
             *(np.concatenate(pair, -1) for pair in zip(vars(self).values(), vars(later).values(), strict=True))
         )
 
 
-def evaluate(model: "Model", data: Any, options: EvaluateOptions) -> dict[str, Any]:
+def evaluate(model: Model, data: Any, options: EvaluateOptions) -> dict[str, Any]:
     metrics = metrics_for(options.metric, model.task, has_queries=True)
     if not options.side_files:
         mention_side_files(data)
@@ -70,13 +68,11 @@ def evaluate(model: "Model", data: Any, options: EvaluateOptions) -> dict[str, A
     return {"rows": reader.labelled, "rows_left_out": reader.read - reader.labelled, **weighted, "metrics": scores}
 
 
-def _by_batch(reader: "_Labelled", metrics: Sequence[Metric]) -> Generator[list[np.ndarray], None, None]:
+def _by_batch(reader: _Labelled, metrics: Sequence[Metric]) -> Generator[list[np.ndarray]]:
     return reader.map(lambda rows, _: rows.sums(metrics))
 
 
-def _by_query(
-    reader: "_Labelled", metrics: Sequence[Metric], options: EvaluateOptions
-) -> Generator[list[np.ndarray], None, None]:
+def _by_query(reader: _Labelled, metrics: Sequence[Metric], options: EvaluateOptions) -> Generator[list[np.ndarray]]:
     """Hold back each batch's last query until it has ended, and check the queries as ingest does."""
     held = None
     with Workspace(options, Budget.of(options.memory)) as workspace, closing(reader.map(lambda *both: both)) as pieces:
@@ -100,7 +96,7 @@ def _by_query(
 class _Labelled:
     """Reads and checks the label, the weight and the query of each row."""
 
-    def __init__(self, model: "Model", scorer: Scorer, options: EvaluateOptions, ranks: bool) -> None:
+    def __init__(self, model: Model, scorer: Scorer, options: EvaluateOptions, ranks: bool) -> None:
         self.scorer, self._task, source = scorer, model.task, scorer.source
         texts = tuple(label for label in model.task.classes or () if isinstance(label, str))
         self._coder = TextCoder(Vocabulary(texts, has_rare=True)) if texts else None
@@ -118,10 +114,10 @@ class _Labelled:
         self._fields = [self.label, *(Field(name, kind) for name, kind in roles if name)]
         self.read = self.labelled = 0
 
-    def _as_in_training(self, model: "Model", role: str) -> str | None:
+    def _as_in_training(self, model: Model, role: str) -> str | None:
         return self.scorer.own_name(model.roles[role], role) if role in model.roles else None
 
-    def map(self, function: Callable[[_Rows, Batch], Result]) -> Generator[Result, None, None]:
+    def map[Result](self, function: Callable[[_Rows, Batch], Result]) -> Generator[Result]:
         """`function` of each batch's labelled rows, and of a batch of their query ids."""
 
         def work(batch: Batch) -> tuple[int, int, Result]:

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -21,9 +21,7 @@ from extboost.options.reading import Reading
 from extboost.runtime.files import published
 from extboost.sources.batch import Kind
 from extboost.sources.part import MOST_COLUMNS
-
-if TYPE_CHECKING:
-    from extboost.model.model import Model
+lazy from extboost.model.model import Model
 
 FORMAT = "extboost-model"
 VERSION = 1
@@ -53,7 +51,7 @@ def _encode(value: Any) -> bytes:
     return json.dumps(value, default=json_ready, allow_nan=False, separators=(",", ":")).encode()
 
 
-def write(model: "Model", path: Path) -> None:
+def write(model: Model, path: Path) -> None:
     refuse_store_file(path)
     head = _encode(json_ready(_head(model)))
     try:
@@ -67,7 +65,7 @@ def write(model: "Model", path: Path) -> None:
         raise ExtboostError(f"Cannot write the model to {path}: {error.strerror}.") from error
 
 
-def _head(model: "Model") -> dict[str, Any]:
+def _head(model: Model) -> dict[str, Any]:
     objective = model.task.objective
     return {
         "format": FORMAT,

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +14,7 @@ from extboost.model.scoring import FEW_ROWS
 from extboost.runtime.threads import map_ahead, thread_count
 from extboost.sources.batch import Kind
 from extboost.sources.memory import is_frame
-
-if TYPE_CHECKING:
-    from extboost.model.model import Model
+lazy from extboost.model.model import Model
 
 # The cells of the rows from a start to a stop.
 Cutter = Callable[[int, int], tuple[DenseCells, SparseCells | None]]
@@ -29,13 +27,13 @@ _NO_CELLS = DenseCells(np.empty(0, np.float32), 0, np.empty((0, 2), np.int64))
 class MatrixScorer:
     """Scores NumPy arrays, CSR matrices and small pandas frames of plain numbers. Threads may share it."""
 
-    def __init__(self, model: "Model", width: int, columns: list[Any]) -> None:
+    def __init__(self, model: Model, width: int, columns: list[Any]) -> None:
         self._forest, self._objective, self._intercept = model.forest, model.task.objective, model.intercept
         self._width, self._names = width, list(model.input_names)
         self._places = np.array(list(enumerate(columns)), np.int64).reshape(-1, 2)  # each feature and its column
 
     @classmethod
-    def of(cls, model: "Model") -> "MatrixScorer | None":
+    def of(cls, model: Model) -> MatrixScorer | None:
         """None if some input needs more than a numeric conversion."""
         if model.roles.keys() & {"offset", "exposure"} or any(each.kind is not Kind.NUMBER for each in model.features):
             return None

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import pyarrow.csv
+lazy import pyarrow.parquet as pq
 
 from extboost.errors import DataError, ExtboostError, UsageError
 from extboost.losses.robust import Quantile
@@ -22,9 +24,7 @@ from extboost.sources.arrays import from_numbers, from_strings, is_text, plain_t
 from extboost.sources.batch import Batch, Field, Kind
 from extboost.sources.categories import as_strings
 from extboost.sources.locations import File, locate
-
-if TYPE_CHECKING:
-    from extboost.model.model import Model
+lazy from extboost.model.model import Model
 
 _CODECS = {".gz": "gzip", ".zst": "zstd"}
 _FORMULA = r"(?s)^(\s*[=+\-@].|[\t\r])"
@@ -32,7 +32,7 @@ _SIGNED_NUMBER = r"^ *[+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)? *$"
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x{9f}]"
 
 
-def write_predictions(model: "Model", data: Any, options: WriteOptions) -> dict[str, Any]:
+def write_predictions(model: Model, data: Any, options: WriteOptions) -> dict[str, Any]:
     path = None if options.output == STANDARD_OUTPUT else Path(options.output).expanduser()
     if path:
         _refuse_overwriting(path, data)
@@ -92,7 +92,7 @@ def _label_array(classes: Sequence[Any]) -> pa.Array:
 class _Tables:
     """The columns of the output, a batch at a time: those kept, then the predictions."""
 
-    def __init__(self, model: "Model", data: Any, options: WriteOptions) -> None:
+    def __init__(self, model: Model, data: Any, options: WriteOptions) -> None:
         self._task = model.task
         self._labels = _label_array(model.task.classes) if model.task.classes else None
         own = _prediction_names(model.task)
@@ -122,8 +122,6 @@ class _Tables:
 
 
 def _write_parquet(tables: _Tables, file: BinaryIO) -> int:
-    import pyarrow.parquet as pq
-
     rows = 0
     with closing(
         tables.scorer.map(lambda batch: (tables.columns(batch), batch.place), "Predicting", tables.kept)
@@ -162,8 +160,6 @@ def _cast(columns: Iterable[pa.Array], schema: pa.Schema, place: str) -> Iterato
 
 
 def _write_csv(tables: _Tables, file: BinaryIO, codec: str | None) -> int:
-    import pyarrow.csv
-
     to_terminal, rows_only = file.isatty(), pyarrow.csv.WriteOptions(include_header=False)
 
     def encode(columns: Sequence[pa.Array]) -> pa.Buffer:

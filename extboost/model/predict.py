@@ -1,23 +1,21 @@
 """Predictions as arrays."""
 
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from extboost.model.scoring import Scorer
 from extboost.options.scoring import PredictOptions
-
-if TYPE_CHECKING:
-    from extboost.model.model import Model
+lazy from extboost.model.model import Model
 
 
-def predict_batches(model: "Model", data: Any, options: PredictOptions) -> Generator[np.ndarray, None, None]:
+def predict_batches(model: Model, data: Any, options: PredictOptions) -> Generator[np.ndarray]:
     scorer = Scorer(model, data, options)
     return scorer.map(scorer.predictions, "Predicting")
 
 
-def predict(model: "Model", data: Any, options: PredictOptions) -> np.ndarray:
+def predict(model: Model, data: Any, options: PredictOptions) -> np.ndarray:
     direct = None if options.na_values or options.column_names else model.matrix_scorer
     if direct and (predictions := direct.predict(data, options.threads)) is not None:
         return predictions

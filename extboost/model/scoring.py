@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -23,11 +23,7 @@ from extboost.sources.open import open_source
 from extboost.sources.part import BATCH_ROWS, BATCH_SHARE
 from extboost.sources.rebatch import at_most
 from extboost.store.store import Store
-
-if TYPE_CHECKING:
-    from extboost.model.model import Model
-
-Result = TypeVar("Result")
+lazy from extboost.model.model import Model
 
 FEW_ROWS = 1024  # scored sooner than threads would start
 _LEAST_MEMORY = 64 * MIB
@@ -47,7 +43,7 @@ def refuse_rows(batch: Batch, wrong: np.ndarray, role: str, name: str, expected:
 class Scorer:
     """A model bound to one source."""
 
-    def __init__(self, model: "Model", data: Any, options: PredictOptions) -> None:
+    def __init__(self, model: Model, data: Any, options: PredictOptions) -> None:
         if isinstance(data, Store):
             raise UsageError("A store holds bins, not values, and cannot be scored. Give the data it was made from.")
         self.source = open_source(data, options)
@@ -83,9 +79,9 @@ class Scorer:
             )
         return own
 
-    def map(
+    def map[Result](
         self, function: Callable[[Batch], Result], title: str, extra: Sequence[Field] = ()
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         """`function` of each batch, in order. Batches hold the `extra` fields too: see `column`."""
         fields: dict[str, Field] = {}
         for field in (*self._dense.values(), *(Field(name, Kind.NUMBER) for name in self._offsets.values()), *extra):

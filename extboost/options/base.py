@@ -5,15 +5,10 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from extboost.errors import UsageError, suggestion
 from extboost.options.synonyms import OUR_NAMES
-
-Keywords = ParamSpec("Keywords")
-Set = TypeVar("Set", bound="Options")
-Self = TypeVar("Self")
-Result = TypeVar("Result")
 
 
 def flag(name: str) -> str:
@@ -60,14 +55,14 @@ class Options:
         )
 
 
-def keywords_of(
+def keywords_of[**Keywords, Set: Options, Result](
     options: Callable[Keywords, Set],
 ) -> Callable[[Callable[[Any, Set], Result]], Callable[Concatenate[Any, Keywords], Result]]:
     """Turn `function(data, options)` into `function(data, **keywords)`, typed so that editors complete it."""
     return functools.partial(_with_keywords, options)
 
 
-def method_keywords_of(
+def method_keywords_of[Self, **Keywords, Set: Options, Result](
     options: Callable[Keywords, Set],
 ) -> Callable[[Callable[[Self, Any, Set], Result]], Callable[Concatenate[Self, Any, Keywords], Result]]:
     """`keywords_of` for a method."""

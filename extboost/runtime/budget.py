@@ -33,7 +33,7 @@ class Budget:
     held_by_caller: int
 
     @classmethod
-    def of(cls, memory: str | int | None) -> "Budget":
+    def of(cls, memory: str | int | None) -> Budget:
         limit = max(_available_bytes() // 2, LEAST_MEMORY) if memory is None else parse_size(memory)
         # The command line starts below _RUNTIME, so there the limit covers the whole process.
         return cls(limit, max(resident_bytes() - _RUNTIME, 0))

@@ -6,11 +6,10 @@ Numba's cache notices edits only to a kernel's own file, so a kernel's helpers a
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Loader = Callable[[Any, Any], Any]
 # Kernels never allocate, so they can do without reference counts, which are slow to compile and to run.
 _SHARED: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -28,7 +27,7 @@ def _load(read_cache: Loader, numbas_way: Loader, signature: Any, context: Any) 
     return numbas_way(signature, context)
 
 
-def kernel(function: Function, **options: Any) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Compile on first call, without the GIL, and cache the machine code if there is anywhere to write it."""
     compiled: Any = numba.njit(function, nogil=True, **_SHARED, **options)
     with suppress(RuntimeError):  # neither the package nor the user's cache folder is writable
@@ -38,16 +37,16 @@ def kernel(function: Function, **options: Any) -> Function:
     return cast(Function, compiled)
 
 
-def summing_kernel(function: Function) -> Function:
+def summing_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel whose float sums may be regrouped into vector lanes; the grouping is fixed for a machine type."""
     return kernel(function, fastmath={"reassoc"})
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """A piece of a kernel, inlined into it. It cannot be called from Python, which makes it quicker to compile."""
     return cast(Function, numba.njit(function, forceinline=True, **_INTERNAL))
 
 
-def loop(function: Function) -> Function:
+def loop[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel's inner loop that needs every register, and so is kept apart from its caller."""
     return cast(Function, numba.njit(function, **_INTERNAL))

@@ -3,9 +3,7 @@
 import threading
 from collections.abc import Callable
 from queue import SimpleQueue
-from typing import Self, TypeVar
-
-Item = TypeVar("Item")
+from typing import Self
 
 
 class Team:
@@ -28,7 +26,7 @@ class Team:
         for error in filter(None, outcomes):
             raise error
 
-    def share(self, work: Callable[[int, Item], None], items: list[Item]) -> None:
+    def share[Item](self, work: Callable[[int, Item], None], items: list[Item]) -> None:
         """Call `work(member, item)` once for each item."""
         remaining = iter(items)  # a list iterator hands each item to one thread
 

@@ -4,18 +4,15 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def thread_count(requested: int | None) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return requested or cores or 1
+    return requested or os.process_cpu_count() or 1
 
 
-def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+def map_ahead[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
     """`map` on `threads` threads, in order, holding at most `threads + 1` items. Closing it joins the threads."""
     pool = ThreadPoolExecutor(threads, thread_name_prefix="extboost")
     pending: deque[Future[Result]] = deque()

@@ -108,7 +108,7 @@ def joined(arrays: Sequence[pa.Array]) -> pa.Array:
     """Arrays of one type, end to end."""
     try:
         return pa.concat_arrays(arrays)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # dictionaries that hold nulls, or outgrow their indices
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:  # dictionaries that hold nulls, or outgrow their indices
         if not pa.types.is_dictionary(arrays[0].type):
             raise
         return pa.concat_arrays([array.dictionary_decode() for array in arrays])

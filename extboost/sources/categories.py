@@ -36,7 +36,7 @@ def as_strings(text: pa.Array) -> pa.Array:
     """Any of Arrow's text and binary types as plain strings. Bytes that are not UTF-8 become escapes."""
     try:
         return text if text.type == pa.string() else text.cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         return _each(text, lambda value: value.decode(errors="backslashreplace"))
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,7 @@ from extboost.sources.categories import as_categories, as_strings, unpadded
 from extboost.sources.spelling import Parser, Spelling, as_floats, parse_numbers
 from extboost.sources.times import LOOKS_LIKE_TIME, parse_times, typed_seconds
 
-Column: TypeAlias = np.ndarray | pa.Array
+type Column = np.ndarray | pa.Array
 Place = Callable[[int], str]
 
 

@@ -17,6 +17,7 @@ from extboost.sources.csv_layout import LAYOUT_LINES, layout_of
 from extboost.sources.lines import Chunk, TextPart
 from extboost.sources.locations import Location
 from extboost.sources.spelling import MISSING_WORDS
+lazy from extboost.sources.csv_records import scan_records  # most files never need the compiler
 
 _PARSED_AS = {Kind.NUMBER: pa.float64(), Kind.TIME: pa.dictionary(pa.int32(), pa.string())}
 _TAIL = 2**16
@@ -62,8 +63,6 @@ class CsvPart(TextPart):
         return start + end if end else self._scan(memoryview(text), 0)[1]
 
     def _scan(self, text: memoryview, most_records: int) -> tuple[np.ndarray, int]:
-        from extboost.sources.csv_records import scan_records  # most files never need the compiler
-
         lines = np.empty(most_records, np.int64)
         records, end = scan_records(np.frombuffer(text, np.uint8), ord(self._delimiter), self.newline[0], lines)
         return lines[:records], end

@@ -15,6 +15,7 @@ from extboost.sources.batch import Field, Kind
 from extboost.sources.convert import convert
 from extboost.sources.locations import File
 from extboost.sources.part import Batches, Part
+lazy from extboost.sources.csv import CsvPart
 
 _SIDE_FILES = {".weight": ("weight", "weight"), ".query": ("qid", "group")}  # the column and its role
 _SIDE_MEMORY = 4 * 2**20
@@ -36,8 +37,6 @@ class _SideColumn:
     """The numbers of a side file, one for each row, handed out a batch at a time."""
 
     def __init__(self, file: File, first_query: int | None) -> None:
-        from extboost.sources.csv import CsvPart
-
         self._name = file.name
         part = CsvPart(file, Reading(column_names=["value"], delimiter=","))
         self._batches = part.read([Field("value", Kind.NUMBER)], _SIDE_MEMORY, 1)

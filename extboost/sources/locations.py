@@ -15,6 +15,7 @@ from typing import IO, Any
 from urllib.parse import unquote
 
 import pyarrow as pa
+lazy from pyarrow import fs
 
 from extboost.errors import DataError, suggestion
 from extboost.options.ingest import STORE_FILE
@@ -90,7 +91,7 @@ class Pipe:
     def head(self, size: int) -> bytes:
         return self._head[:size]
 
-    def preview(self) -> "Excerpt":
+    def preview(self) -> Excerpt:
         return Excerpt(self.name, self._head, self.cut_short)
 
     @contextmanager
@@ -189,8 +190,6 @@ def _walk(folder: Path) -> list[Path]:
 
 
 def _remote(url: str) -> list[File | Pipe]:
-    from pyarrow import fs
-
     address, mark, options = url.partition("?")
     star = address.find("*")
     base, pattern = (address, "") if star < 0 else address[:star].rpartition("/")[::2]

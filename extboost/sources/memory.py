@@ -113,7 +113,7 @@ def rows_of(column: Any, start: int, stop: int) -> Column:
         return rows_of(piece.to_numpy(), 0, len(piece))
     try:
         return pa.array(piece, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):  # Python objects of several types
+    except pa.ArrowException, OverflowError, TypeError:  # Python objects of several types
         return from_strings([_object_text(value) for value in piece])
 
 

@@ -20,7 +20,7 @@ MOST_COLUMNS = 100_000  # of a dense source
 # and allocators were measured to keep as much again as is in use.
 BATCH_SHARE = 10
 
-Batches = Generator[Batch, None, None]
+Batches = Generator[Batch]
 
 
 class Part:
@@ -50,11 +50,11 @@ class Part:
         """Whether the column is text only because the format knows no types."""
         return False
 
-    def preview(self) -> "Part":
+    def preview(self) -> Part:
         """The leading rows, or all of them, to be read without using anything up."""
         return self
 
-    def outline(self) -> "Part":
+    def outline(self) -> Part:
         """The name and the columns, which can be kept without keeping the rows."""
         outline = Part()
         outline.name, outline.names, outline.spelling = self.name, self.names, self.spelling
@@ -102,7 +102,7 @@ def reading_errors(name: str, what: str = "") -> Iterator[None]:
     """Turn a library's complaint about a file into one that names the file."""
     try:
         yield
-    except (ExtboostError, MemoryError):
+    except ExtboostError, MemoryError:
         raise
     except (OSError, EOFError, ValueError, ImportError, pa.ArrowException) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:300]

@@ -39,7 +39,7 @@ class Spelling:
     padded: bool = False  # spaces around a cell are not part of its value
 
     @classmethod
-    def of(cls, reading: Reading) -> "Spelling":
+    def of(cls, reading: Reading) -> Spelling:
         decimal = reading.decimal or ("," if reading.thousands == "." else ".")
         return cls(tuple(reading.na_values), decimal, reading.thousands, reading.date_format)
 

@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Callable, Generator, Iterable
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,12 +13,11 @@ from extboost.runtime.files import scratch_file, scratch_folders
 from extboost.runtime.threads import map_ahead
 from extboost.sources.convert import Column
 
-Panel = TypeVar("Panel")
 Columns = dict[str, Column]
-Pieces = Generator[Columns, None, None]
+Pieces = Generator[Columns]
 
 
-def by_rows(
+def by_rows[Panel](
     decode: Callable[[Panel], Iterable[Columns]], panels: Iterable[Panel], threads: int, reading: Reading
 ) -> Pieces:
     """Decode every panel into the same runs of rows, then yield each run with the columns of all the panels."""

@@ -15,6 +15,8 @@ from extboost.store.description import describe
 from extboost.store.folders import Shards, file_in, folder_list, locate
 from extboost.store.manifest import REMEDY, read_contents
 from extboost.store.pages import DataFile, PageReader, decode_side
+lazy from extboost.store.stream import decoded_blocks
+lazy from extboost.store.throughput import throughput
 
 
 class Store:
@@ -50,7 +52,7 @@ class Store:
     def __repr__(self) -> str:
         return f"<Store of {self.rows:,} rows x {self.bins.features:,} features in {', '.join(map(str, self.shards))}>"
 
-    def limited(self, rate: str | int | None) -> "Store":
+    def limited(self, rate: str | int | None) -> Store:
         """A view whose readers together take at most `rate` bytes a second from each folder. None changes nothing."""
         if rate is None:
             return self
@@ -68,14 +70,10 @@ class Store:
 
     def bench_io(self, memory: str | int | None = None) -> dict[str, Any]:
         """Each folder's read, verify and decompress rates in bytes a second, from a sample of its blocks."""
-        from extboost.store.throughput import throughput
-
         return throughput(self, memory)
 
     def blocks(self, columns: Sequence[str] | None = None, memory: str | int | None = None) -> Any:
         """An iterator of decoded blocks, read ahead within `memory`. It is safe to abandon."""
-        from extboost.store.stream import decoded_blocks
-
         return decoded_blocks(self, columns, memory)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,16 +14,13 @@ from extboost.errors import UsageError, suggestion
 from extboost.runtime.budget import Budget
 from extboost.store.layout import SPARSE
 from extboost.store.pages import read_buffer
+lazy from extboost.store.store import Store
 
-if TYPE_CHECKING:
-    from extboost.store.store import Store
-
-Loaded = TypeVar("Loaded")
 _NO_BUFFER = -1
 _DEPTH = 2  # blocks that a folder reads ahead of a user's loop
 
 
-class Prefetch(Generic[Loaded]):
+class Prefetch[Loaded]:
     """Loads `blocks`, each on the thread of its shard folder and in order within that folder.
 
     The queue is bounded by its buffers: folder `s` owns numbers `s * depth` up to `(s + 1) * depth`, and its thread
@@ -32,7 +29,7 @@ class Prefetch(Generic[Loaded]):
     """
 
     def __init__(
-        self, store: "Store", blocks: Sequence[int], depth: int, load: Callable[[Any, int, int], Loaded]
+        self, store: Store, blocks: Sequence[int], depth: int, load: Callable[[Any, int, int], Loaded]
     ) -> None:
         self.waited = 0.0  # seconds, summed over the consumers
         self._store, self._depth, self._load = store, depth, load
@@ -141,7 +138,7 @@ class Block:
     offset: np.ndarray | None
 
 
-def decoded_blocks(store: "Store", columns: Sequence[str] | None, memory: str | int | None) -> Iterator[Block]:
+def decoded_blocks(store: Store, columns: Sequence[str] | None, memory: str | int | None) -> Iterator[Block]:
     """Check the request now, and return a generator that reads only the pages that `columns` need."""
     features = _features(store, [columns] if isinstance(columns, str) else columns)
     pages = _pages(store, list(features.values()))
@@ -151,12 +148,12 @@ def decoded_blocks(store: "Store", columns: Sequence[str] | None, memory: str | 
     return _stream(store, features, pages)
 
 
-def _pages(store: "Store", features: list[int]) -> list[int]:
+def _pages(store: Store, features: list[int]) -> list[int]:
     words = store.layout.word[features]
     return sorted({*np.where(words == SPARSE, store.layout.words, words).tolist(), *store.side_pages.values()})
 
 
-def _stream(store: "Store", features: dict[str, int], pages: list[int]) -> Iterator[Block]:
+def _stream(store: Store, features: dict[str, int], pages: list[int]) -> Iterator[Block]:
     def load(reader: Any, block: int, buffer: int) -> dict[int, np.ndarray]:
         outs = [read_buffer(size) for size in store.page_sizes[block, pages]]
         reader.read(block, pages, outs)
@@ -171,7 +168,7 @@ def _stream(store: "Store", features: dict[str, int], pages: list[int]) -> Itera
             yield _decode(store, block, features, taken[0])
 
 
-def _features(store: "Store", columns: Sequence[str] | None) -> dict[str, int]:
+def _features(store: Store, columns: Sequence[str] | None) -> dict[str, int]:
     known = {store.bins.name(feature): feature for feature in range(store.bins.features)}
     for name in columns or ():
         if name not in known:
@@ -179,11 +176,11 @@ def _features(store: "Store", columns: Sequence[str] | None) -> dict[str, int]:
     return known if columns is None else {name: known[name] for name in columns}
 
 
-def _code_type(store: "Store", feature: int) -> np.dtype:
+def _code_type(store: Store, feature: int) -> np.dtype:
     return np.min_scalar_type(int(store.bins.code_counts[feature]) - 1)
 
 
-def _decode(store: "Store", block: int, features: dict[str, int], pages: dict[int, np.ndarray]) -> Block:
+def _decode(store: Store, block: int, features: dict[str, int], pages: dict[int, np.ndarray]) -> Block:
     first, end = store.block_starts[block : block + 2].tolist()
     rows = end - first
     sides = {name: np.array(store.decode_side(name, pages[page], rows)) for name, page in store.side_pages.items()}
@@ -191,13 +188,13 @@ def _decode(store: "Store", block: int, features: dict[str, int], pages: dict[in
     return Block(first, rows, codes, sides["label"], sides.get("weight"), sides.get("offset"))
 
 
-def column_codes(store: "Store", feature: int) -> np.ndarray:
+def column_codes(store: Store, feature: int) -> np.ndarray:
     """One feature's code for every row of the store."""
     blocks = _stream(store, {"": feature}, _pages(store, [feature]))
     return np.concatenate([block.codes[""] for block in blocks])
 
 
-def _feature_codes(store: "Store", feature: int, rows: int, page_bytes: Callable[[int], np.ndarray]) -> np.ndarray:
+def _feature_codes(store: Store, feature: int, rows: int, page_bytes: Callable[[int], np.ndarray]) -> np.ndarray:
     """One feature's code for each row of a block, given the block's pages."""
     layout, word = store.layout, int(store.layout.word[feature])
     if word != SPARSE:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,7 @@ from extboost.runtime.budget import Budget
 from extboost.runtime.progress import log, stage
 from extboost.store.compression import compressed
 from extboost.store.pages import read_buffer
-
-if TYPE_CHECKING:
-    from extboost.store.store import Store
+lazy from extboost.store.store import Store
 
 SAMPLE_BYTES = 128 * MIB  # of a folder, decoded; small enough to stay in the page cache
 _MOST_COLD_SECONDS = 3.0  # a slow disk gets a smaller sample
@@ -23,7 +21,7 @@ _ZSTD_BLOCKS = 4
 
 
 def throughput(
-    store: "Store", memory: str | int | None, clock: Callable[[], float] = time.perf_counter
+    store: Store, memory: str | int | None, clock: Callable[[], float] = time.perf_counter
 ) -> dict[str, Any]:
     largest = int(store.page_sizes.sum(axis=1).max())
     Budget.of(memory).require(3 * largest, "Reading a block")  # decoded, as stored, and compressed afresh
@@ -38,7 +36,7 @@ def throughput(
 class _Trial:
     """One folder, on one thread, a block at a time."""
 
-    def __init__(self, store: "Store", shard: int, buffer: np.ndarray, clock: Callable[[], float]) -> None:
+    def __init__(self, store: Store, shard: int, buffer: np.ndarray, clock: Callable[[], float]) -> None:
         self._store, self._folder, self._buffer, self._clock = store, store.shards[shard], buffer, clock
         self._blocks = np.flatnonzero(store.block_shard == shard)
         self._pages = range(store.page_sizes.shape[1])

@@ -180,6 +180,6 @@ def _locked(folder: Path) -> Iterator[None]:
             else:
                 flags = os.O_CREAT | os.O_EXCL | os.O_TEMPORARY  # type: ignore[attr-defined]
                 stack.callback(os.close, os.open(folder / "extboost.lock", flags))
-        except (BlockingIOError, FileExistsError):
+        except BlockingIOError, FileExistsError:
             raise StoreError(f"Another ingest is writing to {folder}. Wait for it, or choose another folder.") from None
         yield

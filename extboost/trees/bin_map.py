@@ -22,7 +22,7 @@ class BinMap:
     @classmethod
     def of(
         cls, bins: Bins, layout: Layout, missing_counts: np.ndarray, monotone: Mapping[int, int], *, exact: bool
-    ) -> "BinMap":
+    ) -> BinMap:
         features = np.zeros(bins.features, FEATURE)
         codes, sparse = bins.code_counts, layout.word == SPARSE
         dense = np.flatnonzero(~sparse)

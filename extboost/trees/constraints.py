@@ -21,7 +21,7 @@ class Constraints:
     groups: tuple[frozenset[int], ...]  # features that may share a path from root to leaf
 
     @classmethod
-    def of(cls, options: TreeOptions, bins: Bins, sparse_width: int | None) -> "Constraints":
+    def of(cls, options: TreeOptions, bins: Bins, sparse_width: int | None) -> Constraints:
         columns = _Columns(bins, sparse_width)
         monotone: dict[int, int] = {}
         for column, sign in _signs(options.monotone_constraints):
@@ -93,5 +93,5 @@ def _groups(given: Sequence[Any]) -> Iterator[Sequence[Any]]:
                 yield from (list(group) for group in json.loads(item))
             else:
                 yield [name.strip() for name in item.split(",")] if isinstance(item, str) else list(item)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise UsageError(f"{_INTERACTION} takes groups, as in a,b c,d or [[0,1],[2,3]], not {item!r}.") from None

@@ -18,7 +18,7 @@ class SortedColumn:
     codes: np.ndarray  # uint32: their codes
 
     @classmethod
-    def of(cls, feature: int, codes: np.ndarray, missing: int) -> "SortedColumn":
+    def of(cls, feature: int, codes: np.ndarray, missing: int) -> SortedColumn:
         keys = codes.astype(np.uint64) << np.uint64(32) | np.arange(len(codes), dtype=np.uint64)
         keys.sort()
         keys = keys[: np.count_nonzero(codes != missing)]

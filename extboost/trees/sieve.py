@@ -38,7 +38,7 @@ class Sieve:
     leaves: np.ndarray  # (256,) uint32: the node at each last place
 
     @classmethod
-    def of(cls, forest: Forest, output: int, rows: int) -> "Sieve | None":
+    def of(cls, forest: Forest, output: int, rows: int) -> Sieve | None:
         """None unless the tree is shallow and splits only on numbers in byte lanes."""
         if rows < _LEAST_ROWS:
             return None
@@ -90,7 +90,12 @@ def sift(
         for number in range(len(planes)):
             plane = planes[number]
             column, missing = words[plane.word, tile:], plane.codes - 1
-            coding = (np.int64(plane.shift), missing, 128 + plane.missing_first, -128 if plane.missing_first else missing + 128)
+            coding = (
+                np.int64(plane.shift),
+                missing,
+                128 + plane.missing_first,
+                -128 if plane.missing_first else missing + 128,
+            )
             if plane.is_shared:
                 digit = (65535 // plane.divisor, 65535 // (plane.divisor * plane.codes), missing + 1)
                 _fill_plane(column, len(own), coding, digit, scratch[number])
@@ -145,7 +150,9 @@ def _fill_plane(typing: Any, column: Any, rows: Any, coding: Any, digit: Any, ou
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vectors = _Vectors(context, builder, signature, arguments, 16)
         words, count, coded, digits, plane = vectors.arguments
-        shift, missing, step, wrapped = map(vectors.filled, cgutils.unpack_tuple(builder, coded), (32, 8, 8, 8))
+        shift, missing, step, wrapped = map(
+            vectors.filled, cgutils.unpack_tuple(builder, coded), (32, 8, 8, 8), strict=True
+        )
         inverses = [vectors.filled(each, 16) for each in cgutils.unpack_tuple(builder, digits, len(digit))]
 
         def divided(value: Any, inverse: Any) -> Any:

@@ -35,7 +35,7 @@ class Scratch(NamedTuple):
     keys: np.ndarray  # (n,) float64
 
     @classmethod
-    def for_codes(cls, codes: int) -> "Scratch":
+    def for_codes(cls, codes: int) -> Scratch:
         n = codes + 1
         sums, prefixes = np.empty((2, n, 2), np.int64), np.empty((n, 2), np.int64)
         return cls(sums, prefixes, np.empty((3, _TILE)), np.empty((2, n), np.int64), np.empty(n))

@@ -35,7 +35,7 @@ def test_rank_error_is_within_the_stated_bound(seed):
     weights = [None, None, rng.exponential(size=rows), rng.choice([0, 1, 1e6], rows, p=[0.1, 0.89, 0.01])][seed // 12]
     edges = [0, *np.sort(rng.integers(0, rows, rng.integers(4))), rows]
     sketch = Sketch(SIZE)
-    for part in map(slice, edges, edges[1:]):
+    for part in map(slice, edges[:-1], edges[1:], strict=True):
         sketch.merge(sketch_of(values[part], None if weights is None else weights[part]))
 
     summary = sketch.summary()

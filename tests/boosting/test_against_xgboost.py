@@ -11,7 +11,6 @@ from sklearn.metrics import ndcg_score
 import extboost
 from tests import tables
 
-IS_CURRENT = tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 4)  # which needs Python 3.12
 LABELS = {
     "reg:squarederror": lambda rng, signal: signal + rng.normal(size=len(signal)),
     "binary:logistic": lambda rng, signal: (signal + rng.logistic(size=len(signal)) > 0).astype(int),
@@ -48,9 +47,6 @@ def both_predictions(objective, rows, seed, jitter=0.0, **options):
     ids=["plain", "penalised", "penalised and monotone", "monotone"],
 )
 def test_training_predictions_match(objective, options, rows):
-    is_bounded = "monotone_constraints" in options or objective == "count:poisson"
-    if is_bounded and "reg_alpha" in options and not IS_CURRENT:
-        pytest.skip("XGBoost 3.2 and 3.4 disagree where weights are bounded and have an L1 penalty")
     ours, theirs = both_predictions(objective, rows, 0, **options)
     np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
@@ -77,7 +73,6 @@ def test_exact_matches_on_continuous_columns(objective, options):
     np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
-@pytest.mark.skipif(not IS_CURRENT, reason="compares with the ranking gradients of XGBoost 3.4")
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_query_longer_than_a_block_is_one_query(threads):
     sizes = [30, 150_000, 40, 2**16, 70_000]

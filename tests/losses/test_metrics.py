@@ -22,7 +22,9 @@ def score(task, name, label, margins, weight=None):
     margins = np.atleast_2d(margins)
     blocks = np.array_split(np.arange(len(label)), 3)
     targets = (Targets(label[rows], None if weight is None else weight[rows]) for rows in blocks)
-    return metric.finish(sum(map(metric.partial, targets, (margins.take(rows, axis=1) for rows in blocks))))
+    return metric.finish(
+        sum(map(metric.partial, targets, (margins.take(rows, axis=1) for rows in blocks), strict=True))
+    )
 
 
 def error_rate(label, predicted, sample_weight):

@@ -27,7 +27,7 @@ def _read(data, kinds=None, *, memory=64 * 2**20, threads=2, categorical=(), **o
         if batch.sparse is not None:
             starts, columns, values = batch.sparse.starts, batch.sparse.columns, batch.sparse.values
             assert (starts.dtype, columns.dtype, starts[0], len(starts)) == (np.int64, np.int32, 0, batch.rows + 1)
-            rows = map(slice, starts[:-1], starts[1:])
+            rows = map(slice, starts[:-1], starts[1:], strict=True)
             pairs = (zip(columns[row].tolist(), _plain(values[row]), strict=True) for row in rows)
             result.setdefault("sparse", []).extend(map(dict, pairs))
     return result

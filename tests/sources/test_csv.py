@@ -3,9 +3,9 @@ import csv
 import gzip
 import io
 import random
+from compression import zstd
 
 import pytest
-import zstandard
 
 from extboost.errors import DataError, UsageError
 from extboost.options.reading import Reading
@@ -41,7 +41,7 @@ VARIATIONS = {
     "cp1252": (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
     "utf-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
     "gzip": (gzip.compress(CLEAN[:20].encode()) + gzip.compress(CLEAN[20:].encode()), {}),
-    "zstd": (zstandard.compress(CLEAN.encode()), {}),
+    "zstd": (zstd.compress(CLEAN.encode()), {}),
     "bzip2": (bz2.compress(CLEAN.encode()), {}),
 }
 FAULTS = {

@@ -1,7 +1,8 @@
+from compression import zstd
+
 import numpy as np
 import pyarrow as pa
 import pytest
-import zstandard
 
 import extboost
 from extboost.runtime.budget import Budget
@@ -21,7 +22,7 @@ def test_a_faster_disk_gets_fewer_pages_compressed_and_the_best_first(pages, rat
     kept = compression.quickest(pages, rate)
     assert [at for at, page in enumerate(pages) if len(kept[at]) < len(page)] == expected
     for at in expected:
-        assert zstandard.decompress(kept[at].tobytes()) == pages[at].tobytes()
+        assert zstd.decompress(kept[at].tobytes()) == pages[at].tobytes()
 
 
 @pytest.fixture
