@@ -7,6 +7,7 @@ lazy from extboost.boosting.train import train
 lazy from extboost.ingestion.ingest import ingest
 lazy from extboost.model.model import Model, load
 lazy from extboost.store.store import Store, open_store
+lazy from extboost.store.verify import verify
 
 __all__ = [
     "BudgetError",
@@ -20,4 +21,5 @@ __all__ = [
     "load",
     "open_store",
     "train",
+    "verify",
 ]

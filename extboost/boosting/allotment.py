@@ -15,6 +15,7 @@ from extboost.trees.exact import sweep_bytes
 from extboost.trees.records import NODE
 from extboost.trees.splits import SCRATCH_BYTES_A_CODE
 
+MODEL_SHARE = 4  # the model gets at most one part in so many
 _MODEL_BYTES_A_NODE = 48
 _METRIC_BYTES = 4 * MIB
 _VIEW_BYTES_A_PAGE = 160
@@ -29,6 +30,7 @@ class Allotment:
     queue_depths: list[int]  # for each store: buffers for each shard folder
     resident_bytes: list[int]  # for each store
     holds_sample: bool
+    model_bytes: int  # for the trees to come
 
 
 def allot(
@@ -59,7 +61,8 @@ def allot(
 
     leaves = training.outputs * min(options.max_leaves or 2**options.depth, training.store.rows)
     node_bytes = 4 * (NODE.itemsize + bin_map.table_bytes) + options.rounds * _MODEL_BYTES_A_NODE
-    left -= min(2 * leaves * node_bytes, left // 4)
+    model_bytes = min(2 * leaves * node_bytes, left // MODEL_SHARE)
+    left -= model_bytes
 
     threads = min(thread_count(options.threads), 1 + left // 3 // (a_thread + training.buffer_bytes))
     left -= (threads - 1) * a_thread
@@ -86,7 +89,7 @@ def allot(
         left -= 0 if fits else _queue_bytes(shape, depths[-1])
         resident.append(min(whole, left))
         left -= resident[-1]
-    return Allotment(threads, histograms, spare, proposing, depths, resident, holds_sample)
+    return Allotment(threads, histograms, spare, proposing, depths, resident, holds_sample, model_bytes)
 
 
 def _queue_bytes(shape: Shape, depth: int) -> int:

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from extboost.binning.bins import Bins
 from extboost.boosting.fixed_point import Magnitudes, Scale
-from extboost.boosting.plan import Begin, Build, Finish, Measure, Place, Plan, Reduction
+from extboost.boosting.plan import REPLAYED_A_PASS, Begin, Build, Finish, Measure, Place, Plan, Reduction
 from extboost.boosting.scan import Scan
+from extboost.boosting.standing import Drawn
 from extboost.losses.objective import Objective
 from extboost.losses.targets import Targets
 from extboost.options.training import TrainOptions
@@ -24,8 +26,6 @@ from extboost.trees.exact import SortedColumn, Sweeper
 from extboost.trees.forest import Forest
 from extboost.trees.grower import Grower
 from extboost.trees.records import PLACED_ROW
-
-_REPLAYED_A_PASS = 16  # rounds
 
 
 class Booster:
@@ -48,13 +48,16 @@ class Booster:
         self._magnitudes: Magnitudes | None = None  # of the latest gradients, which the next ones are scaled by
         self._round, self._begun = 0, False
 
-    def replay(self, finishes: Iterator[Finish], rounds: int) -> None:
+    def replay(self, finishes: Iterator[Finish], rounds: int, drawn: tuple[Finish, Scale] | None = None) -> None:
         """Rebuild, bit for bit, the row state that training had after these earlier rounds."""
-        earlier = itertools.islice(finishes, rounds - 1)
-        while some := list(itertools.islice(earlier, _REPLAYED_A_PASS)):
+        for some in itertools.batched(itertools.islice(finishes, rounds - 1), REPLAYED_A_PASS, strict=False):
             self._settle(finishes=some)
         self._prepare()
         self._owed, self._round = Plan(finishes=list(finishes)), rounds
+
+    def drawn(self, bins: Bins) -> Drawn | None:
+        """What `replay` needs beyond the trees."""
+        return None
 
     def next_round(self, eta: float) -> Finish:
         self._prepare()

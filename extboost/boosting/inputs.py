@@ -29,7 +29,7 @@ def training_store(data: Any, options: TrainOptions, budget: Budget, held: ExitS
         _refuse_ingest_options(data, options)
         store = data
     _refuse_coarse_bins(store, options)
-    return store.limited(options.max_read_rate)
+    return store.limited(options.max_read_rate).held_open(held)
 
 
 def _refuse_second_reading(sources: list[Any]) -> None:

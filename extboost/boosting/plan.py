@@ -11,6 +11,7 @@ from extboost.losses.targets import Targets
 from extboost.trees.bin_map import BinMap
 from extboost.trees.forest import Forest
 
+REPLAYED_A_PASS = 16  # earlier rounds, whose forests are all held at once
 Measure = Callable[[Targets, np.ndarray], np.ndarray]  # of a block's targets and margins; additive
 
 

@@ -1,12 +1,13 @@
 """The boosting loop: grow, score, report, and decide whether to go on."""
 
+from collections.abc import Generator
 from dataclasses import dataclass
 
 from extboost.binning.bins import Bins
 from extboost.boosting.booster import Booster
+from extboost.boosting.standing import Standing
 from extboost.boosting.validation import Validation
 from extboost.errors import UsageError
-from extboost.model.tree import Tree
 from extboost.options.training import TrainOptions
 from extboost.runtime.progress import log, stage
 from extboost.trees.export import trees_of
@@ -22,25 +23,29 @@ class RoundEnd:
     eta: float  # a callback may set this, for the rounds to come
 
 
-def boost(booster: Booster, validation: Validation, bins: Bins, options: TrainOptions, first: int) -> list[Tree]:
-    """The trees of the rounds from number `first` on."""
-    trees, eta = [], options.eta
-    with stage("Training", options.rounds, "rounds") as advance:
-        for number in range(first, first + options.rounds):
+def boost(
+    booster: Booster, validation: Validation, bins: Bins, options: TrainOptions, start: Standing, last: int
+) -> Generator[Standing]:
+    """Add to `start.trees` until there are `last` rounds. Yields after each round that another may follow."""
+    trees, eta = start.trees, start.eta
+    with stage("Training", last - start.rounds, "rounds") as advance:
+        for number in range(start.rounds, last):
             finish = booster.next_round(eta)
-            trees += trees_of(finish.forest, bins, eta)
+            trees += trees_of(finish.forest, bins, finish.values)
             validation.score(finish)
             end = RoundEnd(number, validation.latest(), validation.best_round, eta)
-            advance(1, _status(end))
-            if any([callback(end) for callback in options.callbacks]):  # noqa: C419 - each hears of the last round
-                break
-            if not 0 < (eta := end.eta) < float("inf"):
+            is_ended = any([callback(end) for callback in options.callbacks])  # noqa: C419 - each hears of the last round
+            if not (is_ended or 0 < (eta := end.eta) < float("inf")):
                 raise UsageError(f"A callback set eta to {eta!r}. It must be above 0.")
             patience, best = options.early_stopping_rounds, validation.best_round
-            if patience and best is not None and number - best >= patience:
+            is_stale = bool(patience and best is not None and number - best >= patience)
+            if not (is_ended or is_stale):
+                yield Standing(number + 1, trees, validation.history, best, eta, booster.drawn(bins))
+            advance(1, _status(end))
+            if is_stale:
                 log.info("Stopped early: nothing has beaten round %d, which the model ends with.", best)
+            if is_ended or is_stale:
                 break
-    return trees
 
 
 def _status(end: RoundEnd) -> str:

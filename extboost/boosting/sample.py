@@ -43,7 +43,7 @@ def empty_sample(store: Store, share: float) -> Store:
     entries = np.where(entries > 0, entries * _ENTRY_ROOM + _LEAST_ENTRY_ROOM, 0).astype(np.int64)
     sizes[:, words] = 4 * (entries + 2 * np.minimum(entries, store.bins.features))
     nowhere = np.zeros_like(rows)
-    table = PageTable(rows, nowhere, nowhere, sizes, sizes, sizes)
+    table = PageTable(rows, nowhere, nowhere, nowhere, sizes, sizes, sizes)
     return Store(dataclasses.replace(store.contents, table=table), store.shards, [])
 
 

@@ -25,6 +25,7 @@ class Scans:
     training: Scan
     validation: list[Scan]
     sample: Scan | None  # over the rows drawn by their gradients, if those fit in memory
+    model_bytes: int
 
     @classmethod
     def of(
@@ -41,10 +42,10 @@ class Scans:
 
         training, *validation = map(scan, shapes, shares.resident_bytes, shares.queue_depths, strict=True)
         if not sample:
-            return cls(training, validation, None)
+            return cls(training, validation, None, shares.model_bytes)
         over_sample = scan(sample, int(sample.sizes.sum()), 1)
         training.sample = Sample(stores[0], over_sample.blocks, options.subsample, bin_map.features)
-        return cls(training, validation, over_sample)
+        return cls(training, validation, over_sample, shares.model_bytes)
 
 
 def _arrange(

@@ -7,9 +7,8 @@ from typing import IO
 
 import numpy as np
 
-from extboost.errors import StoreError
-from extboost.runtime.files import scratch_file, write_at
-from extboost.store.pages import checksum_of, read_into
+from extboost.runtime.files import scratch_file, using_scratch, write_at
+from extboost.store.pages import checksum_of, read_back
 from extboost.store.store import Store
 
 
@@ -32,27 +31,17 @@ class Spill:
     def write(self, block: int, part: int, data: np.ndarray) -> None:
         file, folder = self._files[self._block_shard[block]]
         self._lengths[block, part], self._checksums[block, part] = len(data), checksum_of(data)
-        try:
+        with using_scratch(folder):
             write_at(file, data.data, self._offsets.item(block, part))
-        except OSError as error:
-            raise _scratch_error(folder, error.strerror) from error
 
     def read(self, block: int, part: int, room: np.ndarray) -> int:
         """Put what was last written at the start of `room`, and return its length."""
         shard, data = self._block_shard[block], room[: self._lengths.item(block, part)]
         file, folder = self._files[shard]
         self._paces[shard].spend(len(data))
-        try:
-            read_into(file, [data], self._offsets.item(block, part))
-        except (OSError, EOFError) as error:
-            raise _scratch_error(folder, getattr(error, "strerror", error)) from error
-        if checksum_of(data) != self._checksums.item(block, part):
-            raise _scratch_error(folder, "it did not read back as written")
+        with using_scratch(folder):
+            read_back(file, data, self._offsets.item(block, part), self._checksums.item(block, part))
         return len(data)
 
     def close(self) -> None:
         self._closing.close()
-
-
-def _scratch_error(folder: Path, cause: object) -> StoreError:
-    return StoreError(f"Row state cannot be kept in {folder}: {cause}. Name another --scratch, or raise --memory.")

@@ -1,13 +1,15 @@
 """Scoring held-out rows after each round, and knowing when to stop."""
 
 import dataclasses
+import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from extboost.boosting.plan import Finish, Plan, Start
+from extboost.boosting.plan import REPLAYED_A_PASS, Finish, Plan, Start
 from extboost.boosting.scan import Scan
+from extboost.boosting.standing import Standing
 from extboost.errors import DataError, UsageError, suggestion
 from extboost.losses.metrics import Metric, metrics_for
 from extboost.losses.task import Task
@@ -38,6 +40,15 @@ class Validation:
         self._watched = next((metric for metric in metrics if metric.name == watched), metrics[-1])
         for scan in scans.values():
             scan.run(Plan(intercept=intercept))
+
+    def resume(self, finishes: Iterator[Finish], standing: Standing) -> None:
+        """Add the earlier rounds to the validation margins, and take over their scores."""
+        for some in itertools.batched(finishes if self._scans else (), REPLAYED_A_PASS, strict=False):
+            for scan in self._scans.values():
+                scan.run(Plan(finishes=some))
+        self.history, self.best_round = standing.history, standing.best_round
+        if self.best_round is not None:
+            self.best_score = self.history[self._watched_set][self._watched.name][self.best_round]
 
     def score(self, finish: Finish, *, is_first_choice: bool = False) -> None:
         """Add one more round to the validation margins, and score them. The best is never before a first choice."""

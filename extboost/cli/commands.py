@@ -3,6 +3,7 @@
 import sys
 import time
 from itertools import chain
+from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
@@ -12,19 +13,25 @@ from extboost.cli.display import Display, costs
 from extboost.cli.flags import FILES, Sources, flags_of
 from extboost.cli.paths import check_model_path, source_of, validation_sets
 from extboost.cli.progress import showing_progress
-from extboost.errors import UsageError
+from extboost.errors import StoreError, UsageError
 from extboost.options.ingest import IngestOptions
 from extboost.options.resources import Resources
 from extboost.options.scoring import STANDARD_OUTPUT, EvaluateOptions, WriteOptions
 from extboost.options.training import TrainOptions
+from extboost.runtime.budget import Budget
 lazy from extboost.ingestion.preview import preview
 lazy from extboost.model.model import Model
+lazy from extboost.store.manifest import REMEDY
 
 TOP_FEATURES = 10
+_LOADING_BYTES = 2  # for each byte of a model file
 
 ModelFile = Annotated[str, Parameter(group=FILES, help="A model file from `train`.")]
 StoreFolders = Annotated[list[str] | None, Parameter(group=FILES, help="The folders of a store from `ingest`.")]
-NewModelFile = Annotated[str, Parameter(group=FILES, help="Where to write the model, as JSON.")]
+NeededFolders = Annotated[list[str], Parameter(group=FILES, help="The folders of a store from `ingest`.")]
+NewModelFile = Annotated[
+    str, Parameter(group=FILES, help="Where to write the model. Until it is done, a checkpoint is kept beside it.")
+]
 DryRun = Annotated[
     bool, Parameter(group=FILES, help="Show the columns, their roles and the expected size. Write nothing.")
 ]
@@ -68,12 +75,18 @@ def train(
     sets = validation_sets(valid) if valid else None
     check_model_path(model, chain(sources, *(sets.values() if isinstance(sets, dict) else [sets or ()])))
     with showing_progress(quiet=display.quiet):
-        trained = extboost.train(extboost.open_store(shards) if shards else source_of(sources), valid=sets, **given)
-    trained.save(model)
+        data = extboost.open_store(shards) if shards else source_of(sources)
+        trained = extboost.train(data, valid=sets, model=model, **given)
     assert trained.summary is not None  # only a loaded model has none
     best = {"best_round": trained.best_round, "best_score": trained.best_score}
     report = {"model": model, **trained.summary, **best, **costs(started), "top_features": top_features(trained)}
     display.summary(report | {"history": trained.history}, unread=("history",))
+
+
+def _loaded(model: str, given: dict[str, Any]) -> Model:
+    if Path(model).is_file():
+        Budget.of(given.get("memory")).require(int(_LOADING_BYTES * Path(model).stat().st_size), f"Loading {model}")
+    return extboost.load(model)
 
 
 def top_features(model: Model) -> list[dict[str, Any]]:
@@ -95,7 +108,7 @@ def predict(*sources: Sources, model: ModelFile, **given: Any) -> None:
     if piped and display.json:
         raise UsageError("--json and the predictions cannot share standard output. Name a file with --output.")
     with showing_progress(quiet=display.quiet, bars=not (piped and sys.stdout.isatty())):
-        report = extboost.load(model).write_predictions(source, **given)
+        report = _loaded(model, given).write_predictions(source, **given)
     display.summary(report | costs(started))
 
 
@@ -105,10 +118,10 @@ def evaluate(*sources: Sources, model: ModelFile, **given: Any) -> None:
 
     Example: extboost evaluate test.parquet --model model.json --metric auc logloss
     """
-    display, source = Display.taken_from(given), source_of(sources)
+    started, display, source = time.monotonic(), Display.taken_from(given), source_of(sources)
     with showing_progress(quiet=display.quiet):
-        report = extboost.load(model).evaluate(source, **given)
-    display.answer(report)
+        report = _loaded(model, given).evaluate(source, **given)
+    display.answer(report | costs(started), unread=costs(started))
 
 
 @flags_of(Resources, Display)
@@ -127,16 +140,30 @@ def info(
     if shards and not model:
         display.answer(extboost.open_store(shards).describe())
     elif model and not shards:
-        loaded = extboost.load(model)
+        loaded = _loaded(model, given)
         display.answer(loaded.describe() | {"top_features": top_features(loaded)}, unread=("importance",))
     else:
         raise UsageError("Name either a store (--shards FOLDER...) or a model (--model FILE).")
 
 
 @flags_of(Resources, Display)
-def bench_io(
-    *, shards: Annotated[list[str], Parameter(group=FILES, help="The folders of a store from `ingest`.")], **given: Any
-) -> None:
+def verify(*, shards: NeededFolders, **given: Any) -> None:
+    """Check every block of a store, and name what is damaged.
+
+    Example: extboost verify --shards /disk1/store /disk2/store
+    """
+    display = Display.taken_from(given)
+    with showing_progress(quiet=display.quiet):
+        report = extboost.verify(shards, **given)
+    damaged = report["damaged"]
+    display.answer(report if display.json else report | {"damaged": [{"what": each} for each in damaged] or "nothing"})
+    if damaged:
+        sys.stdout.flush()
+        raise StoreError(f"{damaged[0]} {REMEDY}")
+
+
+@flags_of(Resources, Display)
+def bench_io(*, shards: NeededFolders, **given: Any) -> None:
     """Measure how fast each shard folder is read, verified and decompressed, cold and warm.
 
     Example: extboost bench-io --shards /disk1/store /disk2/store

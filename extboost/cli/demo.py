@@ -1,6 +1,5 @@
 """`extboost demo`: the whole job on generated data that is larger than the memory budget."""
 
-import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from extboost.cli.display import Display, costs
 from extboost.cli.flags import flags_of
 from extboost.cli.progress import showing_progress
 from extboost.options.resources import Resources, parse_size
-from extboost.runtime.files import scratch_folders
+from extboost.runtime.files import scratch_folders, scratch_tree
 from extboost.runtime.progress import log
 
 SENSORS = 28
@@ -47,10 +46,10 @@ def demo(**given: Any) -> None:
     started, display = time.monotonic(), Display.taken_from(given)
     options = DemoOptions(**given)
     with (
-        tempfile.TemporaryDirectory(prefix="demo-", dir=scratch_folders(options.scratch)[0]) as folder,
+        scratch_tree(scratch_folders(options.scratch)[0]) as folder,
         showing_progress(quiet=display.quiet),
     ):
-        report = _run(options, [Path(folder, "shard-1"), Path(folder, "shard-2")])
+        report = _run(options, [folder / "shard-1", folder / "shard-2"])
     display.answer(report | costs(started))
 
 

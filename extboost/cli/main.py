@@ -18,6 +18,7 @@ from extboost.cli.text import printable
 from extboost.errors import ExtboostError, UsageError
 from extboost.options.base import flag
 from extboost.options.synonyms import OUR_NAMES
+from extboost.runtime.budget import Budget
 
 # As a shell reports death by SIGINT, SIGPIPE and SIGTERM.
 INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143
@@ -28,6 +29,7 @@ _USAGES: dict[Callable[..., None], str] = {
     commands.predict: "SOURCE... --model FILE [--output FILE] [OPTIONS]",
     commands.evaluate: "SOURCE... --model FILE [OPTIONS]",
     commands.info: "(--shards FOLDER... | --model FILE) [OPTIONS]",
+    commands.verify: "--shards FOLDER... [OPTIONS]",
     commands.bench_io: "--shards FOLDER... [OPTIONS]",
     demo.demo: "[OPTIONS]",
 }
@@ -90,6 +92,7 @@ def _keep_lean() -> None:
     """Settings for a process that runs nothing but extboost."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here uses BLAS, which would start a thread a core
     sys.meta_path.insert(0, _HideUnneeded())
+    Budget.covers_the_process = True
     gc.set_threshold(50_000)  # importing and compiling make many objects and little garbage
 
 

@@ -8,12 +8,10 @@ import numpy as np
 
 from extboost.errors import DataError, UsageError, suggestion
 from extboost.options.base import flag
-from extboost.options.ingest import Roles
+from extboost.options.ingest import ROLES, Roles
 from extboost.sources.batch import Field, Kind
 from extboost.sources.source import Source
 from extboost.store.store import Store
-
-ROLES = ("label", "weight", "group", "offset", "exposure")
 
 
 @dataclass(frozen=True)

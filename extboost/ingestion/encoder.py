@@ -15,7 +15,7 @@ from extboost.ingestion.labels import label_coder
 from extboost.sources.batch import Field
 from extboost.store.contents import Coding
 from extboost.store.layout import SPARSE
-from extboost.store.pages import encode_side
+from extboost.store.sides import encode_side
 
 
 @dataclass(frozen=True)

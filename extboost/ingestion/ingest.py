@@ -4,14 +4,13 @@ from typing import Any
 
 from extboost.errors import StoreError, UsageError
 from extboost.ingestion.blocks import BlockMaker
-from extboost.ingestion.columns import ROLES
 from extboost.ingestion.labels import joined_labels
 from extboost.ingestion.opening import open_rows, remembering
 from extboost.ingestion.rows import Rows
 from extboost.ingestion.survey import survey
 from extboost.ingestion.workspace import Workspace
 from extboost.options.base import flag, keywords_of
-from extboost.options.ingest import IngestOptions
+from extboost.options.ingest import ROLES, IngestOptions
 from extboost.runtime.budget import Budget
 from extboost.runtime.progress import log
 from extboost.store.compression import Compression

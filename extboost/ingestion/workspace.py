@@ -13,10 +13,9 @@ import pyarrow as pa
 
 from extboost.options.resources import MIB, Resources
 from extboost.runtime.budget import Budget
-from extboost.runtime.files import scratch_file, scratch_folders
+from extboost.runtime.files import scratch_file, scratch_folders, using_scratch
 from extboost.runtime.threads import thread_count
-from extboost.store.pages import read_into, write_all
-from extboost.store.writer import writing_to
+from extboost.store.pages import checksum_of, read_back, write_all
 
 _BYTES_PER_THREAD = 64 * MIB
 _DTYPES = ("f4", "f8", "i4", "i8", "u1", "u2", "u4", "u8")
@@ -46,12 +45,10 @@ class Workspace(ExitStack):
         self.threads = max(1, min(thread_count(options.threads), self.memory // _BYTES_PER_THREAD))
 
     def folders(self) -> list[Path]:
-        with writing_to(Path(self._scratch or "the cache folder")):
-            return scratch_folders(self._scratch, self._shards)
+        return scratch_folders(self._scratch, self._shards)
 
     def file(self, folder: Path) -> IO[bytes]:
-        with writing_to(folder):
-            return self.enter_context(scratch_file(folder))
+        return self.enter_context(scratch_file(folder))
 
 
 class Spool:
@@ -63,23 +60,24 @@ class Spool:
         self._writing = threading.Lock()
 
     def put(self, arrays: Sequence[np.ndarray | pa.Array]) -> np.ndarray:
-        """The ticket has a row for each array: offset, bytes and type."""
-        ticket = np.empty((len(arrays), 3), np.int64)
-        with self._writing, writing_to(self._folder):
+        """The ticket has a row for each array: offset, bytes, type and checksum."""
+        ticket = np.empty((len(arrays), 4), np.int64)
+        with self._writing, using_scratch(self._folder):
             for row, array in zip(ticket, arrays, strict=True):
                 if isinstance(array, np.ndarray):
                     data, kind = np.ascontiguousarray(array), _DTYPES.index(array.dtype.str[1:])
                 else:
                     data, kind = _serialised(array), _ARROW
-                row[:] = self._file.seek(0, 2), data.nbytes, kind
+                row[:] = self._file.seek(0, 2), data.nbytes, kind, checksum_of(data.reshape(-1).view(np.uint8))
                 write_all(self._file, data)
         return ticket
 
     def get(self, ticket: np.ndarray) -> list:
         arrays = []
-        for offset, size, kind in ticket.tolist():
+        for offset, size, kind, checksum in ticket.tolist():
             data = np.empty(size, np.uint8)
-            read_into(self._file, [data], offset)
+            with using_scratch(self._folder):
+                read_back(self._file, data, offset, checksum)
             is_arrow = kind == _ARROW
             arrays.append(pa.ipc.open_stream(data.data).read_next_batch()[0] if is_arrow else data.view(_DTYPES[kind]))
         return arrays

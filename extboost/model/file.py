@@ -2,38 +2,33 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from extboost.binning.bins import Vocabulary
-from extboost.errors import DataError, ExtboostError
+from extboost.errors import DataError, ExtboostError, UsageError
 from extboost.losses.classification import Logistic, Softmax
 from extboost.losses.custom import Custom
 from extboost.losses.task import OBJECTIVES, Task
+from extboost.model.checks import NOT_A_CATEGORY, check_tree
+from extboost.model.checksum import checksum_of
 from extboost.model.feature import Feature
-from extboost.model.tree import LEAF, Tree
+from extboost.model.tree import NODE_ARRAYS, Tree
 from extboost.options.ingest import refuse_store_file
 from extboost.options.losses import LossOptions
 from extboost.options.reading import Reading
 from extboost.runtime.files import published
+from extboost.runtime.sealed import MALFORMED, require
 from extboost.sources.batch import Kind
 from extboost.sources.part import MOST_COLUMNS
 lazy from extboost.model.model import Model
 
 FORMAT = "extboost-model"
 VERSION = 1
-_NODE_ARRAYS = {
-    "feature": np.int32,
-    "left": np.int32,
-    "threshold": np.float64,
-    "missing_left": np.bool_,
-    "value": np.float64,
-    "gain": np.float64,
-    "cover": np.float64,
-}
 
 
 def json_ready(value: Any) -> Any:
@@ -51,18 +46,38 @@ def _encode(value: Any) -> bytes:
     return json.dumps(value, default=json_ready, allow_nan=False, separators=(",", ":")).encode()
 
 
-def write(model: Model, path: Path) -> None:
+@contextmanager
+def reserved(path: Path) -> Iterator[Callable[[Model], None]]:
+    """Claim `path` now, so that it is not found unwritable after hours of work. The result writes the model."""
     refuse_store_file(path)
-    head = _encode(json_ready(_head(model)))
+    if str(path) == "-" or (path.exists() and not path.is_file()):
+        raise UsageError(f"--model {path} is not a regular file. Name one, such as model.json.")
+    with ExitStack() as claim:
+
+        def finish(model: Model) -> None:
+            with _writing(path), claim:
+                _write(model, output)
+
+        with _writing(path):
+            output = claim.enter_context(published(path))
+        yield finish
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
     try:
-        with published(path) as output:
-            # A tree at a time, since as Python lists they take ten times their size.
-            output.write(head.removesuffix(b"}") + b',"trees":[')
-            for index, tree in enumerate(model.trees):
-                output.write((b",\n" if index else b"\n") + _encode(_tree_entry(tree)))
-            output.write(b"\n]}\n")
+        yield
     except OSError as error:
-        raise ExtboostError(f"Cannot write the model to {path}: {error.strerror}.") from error
+        raise ExtboostError(f"The model cannot be written to {path}: {error.strerror}.") from error
+
+
+def _write(model: Model, output: BinaryIO) -> None:
+    head = json_ready(_head(model))
+    # A tree at a time, since as Python lists they take ten times their size.
+    output.write(_encode(head | {"checksum": checksum_of(head, model.trees)}).removesuffix(b"}") + b',"trees":[')
+    for index, tree in enumerate(model.trees):
+        output.write((b",\n" if index else b"\n") + _encode(_tree_entry(tree)))
+    output.write(b"\n]}\n")
 
 
 def _head(model: Model) -> dict[str, Any]:
@@ -102,7 +117,7 @@ def _feature_entry(feature: Feature) -> dict[str, Any]:
 
 
 def _tree_entry(tree: Tree) -> dict[str, Any]:
-    entry: dict[str, Any] = {name: getattr(tree, name) for name in _NODE_ARRAYS}
+    entry: dict[str, Any] = {name: getattr(tree, name) for name in NODE_ARRAYS}
     entry["missing_left"] = tree.missing_left.astype(np.int8)
     entry["right_categories"] = {str(node): sorted(codes) for node, codes in sorted(tree.right_categories.items())}
     return entry
@@ -114,12 +129,19 @@ def read(path: Path) -> dict[str, Any]:
         with path.open("rb") as file:
             if file.read(4096).lstrip()[:1] != b"{":  # spares reading a large data file given by mistake
                 raise DataError(f"{path} is not an extboost model. Give the file that `extboost train` wrote.")
-        return _model_fields(_current(json.loads(path.read_bytes(), object_hook=_with_arrays), path))
+        document = _current(json.loads(path.read_text("utf-8"), object_hook=_with_arrays), path)
+        fields, stated = _model_fields(document), document.pop("checksum", None)
+        del document["trees"]
+        require(
+            stated in (None, checksum_of(document, fields["trees"])),
+            "its checksum does not match (if it was edited on purpose, remove the key 'checksum')",
+        )
+        return fields
     except OSError as error:
         raise DataError(f"Cannot read the model {path}: {error.strerror}.") from error
     except DataError:
         raise
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+    except MALFORMED as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise DataError(f"The model {path} is damaged: {cause}. Restore it from a copy, or train again.") from error
 
@@ -141,19 +163,14 @@ def _current(document: dict[str, Any], path: Path) -> dict[str, Any]:
     return document
 
 
-def _require(holds: Any, fault: str) -> None:
-    if not holds:
-        raise ValueError(fault)
-
-
 def _typed(entry: Mapping[str, Any], key: str, kind: Any) -> Any:
-    _require(isinstance(entry[key], kind), f"{key!r} has the wrong type")
+    require(isinstance(entry[key], kind), f"{key!r} has the wrong type")
     return entry[key]
 
 
 def _texts(values: Any, what: str) -> tuple[str, ...]:
-    _require(isinstance(values, list) and all(isinstance(value, str) for value in values), f"{what} are not text")
-    _require(len(set(values)) == len(values), f"{what} repeat")
+    require(isinstance(values, list) and all(isinstance(value, str) for value in values), f"{what} are not text")
+    require(len(set(values)) == len(values), f"{what} repeat")
     return tuple(values)
 
 
@@ -162,17 +179,18 @@ def _model_fields(document: dict[str, Any]) -> dict[str, Any]:
     features = tuple(map(_feature, document["features"]))
     _texts([feature.name for feature in features], "the names of the features")
     columns = [feature.sparse_column for feature in features if feature.sparse_column is not None]
-    _require(len(set(columns)) == len(columns), "sparse columns repeat")
+    require(len(set(columns)) == len(columns), "sparse columns repeat")
     intercept = np.array(document["intercept"], np.float64)
     outputs = task.objective.outputs
-    _require(intercept.shape == (outputs,) and np.isfinite(intercept).all(), "the intercept does not fit the objective")
-    _require(len(document["trees"]) == _typed(document, "rounds", int) * outputs, "the trees do not match the rounds")
-    _require(all(isinstance(name, str) for name in document["roles"].values()), "a role is not a column name")
+    require(intercept.shape == (outputs,) and np.isfinite(intercept).all(), "the intercept does not fit the objective")
+    require(len(document["trees"]) == _typed(document, "rounds", int) * outputs, "the trees do not match the rounds")
+    require(all(isinstance(name, str) for name in document["roles"].values()), "a role is not a column name")
+    codes = np.array([feature.codes if feature.vocabulary else NOT_A_CATEGORY for feature in features], np.int64)
     return {
         "task": task,
         "intercept": intercept,
         "features": features,
-        "trees": [_tree(entry, features, f"tree {index}") for index, entry in enumerate(document["trees"])],
+        "trees": [_tree(entry, codes, f"tree {index}") for index, entry in enumerate(document["trees"])],
         "input_names": _texts(document["input_names"], "the input names"),
         "sparse_width": _typed(document, "sparse_width", int | None),
         "width": _width(document),
@@ -191,7 +209,7 @@ def _model_fields(document: dict[str, Any]) -> dict[str, Any]:
 
 def _width(document: dict[str, Any]) -> int | None:
     width = document.get("width")
-    _require(width is None or (type(width) is int and 0 < width <= MOST_COLUMNS), "'width' is out of range")
+    require(width is None or (type(width) is int and 0 < width <= MOST_COLUMNS), "'width' is out of range")
     return width
 
 
@@ -201,10 +219,10 @@ def _task(document: dict[str, Any]) -> Task:
         raise ValueError(f"the objective {document['objective']!r} is unknown")
     classes = tuple(_typed(document, "classes", list | None) or ())
     types = {float if type(label) is int else type(label) for label in classes}
-    _require(len(types) <= 1 and types <= {str, bool, float}, "the classes are not all text or all numbers")
-    _require(len(set(classes)) == len(classes), "classes repeat")
+    require(len(types) <= 1 and types <= {str, bool, float}, "the classes are not all text or all numbers")
+    require(len(set(classes)) == len(classes), "classes repeat")
     fits = len(classes) >= 2 if kind is Softmax else len(classes) in (0, 2 if kind is Logistic else 0)
-    _require(fits, "the classes do not fit the objective")
+    require(fits, "the classes do not fit the objective")
     objective = kind(LossOptions(**document["objective_options"]), len(classes) if kind is Softmax else 1)
     return Task(objective, classes or None, _typed(document, "label", str), has_queries="group" in document["roles"])
 
@@ -212,37 +230,20 @@ def _task(document: dict[str, Any]) -> Task:
 def _feature(entry: dict[str, Any]) -> Feature:
     entry = {"keeps_64_bits": False, "sparse_column": None, **entry}
     name, kind, column = entry["name"], Kind(entry["kind"]), _typed(entry, "sparse_column", int | None)
-    _require(kind is not Kind.VERBATIM, f"feature {name!r} has an unknown kind")
-    _require(column is None or (kind is Kind.NUMBER and 0 <= column < 2**31), f"feature {name!r} has a bad column")
+    require(kind is not Kind.VERBATIM, f"feature {name!r} has an unknown kind")
+    require(column is None or (kind is Kind.NUMBER and 0 <= column < 2**31), f"feature {name!r} has a bad column")
     vocabulary = None
     if kind is Kind.CATEGORY:
         vocabulary = Vocabulary(_texts(entry["categories"], "categories"), _typed(entry, "has_rare", bool))
     return Feature(name, kind, _typed(entry, "keeps_64_bits", bool), vocabulary, column)
 
 
-def _tree(entry: dict[str, Any], features: Sequence[Feature], where: str) -> Tree:
-    arrays: dict[str, np.ndarray] = {name: np.asarray(entry[name], dtype) for name, dtype in _NODE_ARRAYS.items()}
-    nodes = arrays["feature"].size
-    _require(nodes and all(array.shape == (nodes,) for array in arrays.values()), f"{where} has uneven arrays")
+def _tree(entry: dict[str, Any], category_codes: np.ndarray, where: str) -> Tree:
+    arrays: dict[str, np.ndarray] = {name: np.asarray(entry[name], dtype) for name, dtype in NODE_ARRAYS.items()}
     for name in ("feature", "left", "missing_left"):
-        _require((arrays[name] == entry[name]).all(), f"{where} has a bad number in {name!r}")
+        require((arrays[name] == entry[name]).all(), f"{where} has a bad number in {name!r}")
     sets = {int(node): tuple(codes) for node, codes in entry["right_categories"].items()}
+    entry.clear()  # so that a large model is never held twice
     tree = Tree(right_categories=sets, **arrays)
-    _check_shape(tree, len(features), where)
-    _require(np.isfinite(tree.value).all() and not np.isnan(tree.threshold).any(), f"{where} has an undefined number")
-    for node, codes in sets.items():
-        is_split = 0 <= node < nodes and tree.feature[node] != LEAF
-        _require(is_split and features[tree.feature[node]].vocabulary, f"{where} has categories at node {node}")
-        known = features[tree.feature[node]].codes
-        is_known = set(map(type, codes)) <= {int} and min(codes, default=0) >= 0 and max(codes, default=-1) < known
-        _require(is_known, f"{where} has an unknown category")
+    check_tree(tree, category_codes, where)
     return tree
-
-
-def _check_shape(tree: Tree, features: int, where: str) -> None:
-    _require(tree.feature.min() >= LEAF and tree.feature.max() < features, f"{where} uses an unknown feature")
-    splits = np.flatnonzero(tree.feature != LEAF)
-    left = tree.left[splits]
-    _require((left > splits).all(), f"{where} has a child that does not come after its parent")
-    _require((left < len(tree.left) - 1).all(), f"{where} has a child past its last node")
-    _require((np.diff(np.sort(left)) >= 2).all(), f"{where} has a node with two parents")

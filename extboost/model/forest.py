@@ -51,7 +51,7 @@ class Forest:
         self._absent = walk.keys_of(self.entry_cells(every, np.zeros(len(every))))
 
         firsts = np.cumsum([0, *(len(tree.left) for tree in trees)])
-        self._heads = np.array([firsts[:-1], [_depth(tree) for tree in trees]], np.int64).T.copy()
+        self._heads = np.array([firsts[:-1], [tree.depth() for tree in trees]], np.int64).T.copy()
         self._values = np.concatenate([np.empty(0), *(tree.value for tree in trees)])
         self._tests, self._jumps = np.empty((2, firsts[-1]), np.uint64)
         sets = bytearray(8)
@@ -169,10 +169,3 @@ def _distinct_thresholds(trees: Sequence[Tree], wanted: np.ndarray) -> dict[int,
         for feature, threshold in zip(tree.feature[nodes].tolist(), tree.threshold[nodes].tolist(), strict=True):
             found[feature].add(threshold)
     return {feature: np.array(sorted(thresholds), np.float64) for feature, thresholds in found.items()}
-
-
-def _depth(tree: Tree) -> int:
-    depth, level = 0, np.zeros(1, np.intp)
-    while len(left := tree.left[level[tree.feature[level] != LEAF]]):
-        depth, level = depth + 1, np.concatenate([left, left + 1])
-    return depth

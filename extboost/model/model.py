@@ -113,7 +113,8 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         """Write the model as JSON. The file appears whole or not at all."""
-        file.write(self, Path(path))
+        with file.reserved(Path(path)) as write:
+            write(self)
 
 
 def load(path: str | Path) -> Model:

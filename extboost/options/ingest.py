@@ -12,6 +12,7 @@ from extboost.options.reading import Reading
 from extboost.options.resources import Resources, parse_rate
 
 MOST_BINS = 65_535  # a code fits 16 bits
+ROLES = ("label", "weight", "group", "offset", "exposure")
 STORE_FILE = re.compile(r"extboost-([0-9a-f]{16})\.(pages|draft|manifest)")
 
 
@@ -41,7 +42,7 @@ class Roles(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require_columns("label", "weight", "group", "offset", "exposure")
+        self.require_columns(*ROLES)
         if self.features and self.drop:
             raise UsageError("--features and --drop both choose the columns. Give only one of them.")
 

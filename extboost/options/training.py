@@ -1,8 +1,10 @@
 """How trees are grown. Names, meanings and defaults are XGBoost's."""
 
 import math
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from extboost.errors import UsageError
@@ -106,9 +108,20 @@ class TrainOptions(StoreOptions, TreeOptions, LossOptions):
     callbacks: Sequence[Callable[..., Any]] = ()
     """Functions to call with a `RoundEnd` after each round. One that returns True ends the training."""
 
+    model: str | Path | None = None
+    """Where to write the model, as JSON. Until it is done, a checkpoint is kept beside it."""
+    checkpoint_seconds: float = 60
+    """Least time between checkpoints. One is also written when training is stopped or fails."""
+    resume: bool = False
+    """Continue from the checkpoint beside --model, if there is one."""
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require_whole("rounds", 1)
+        self.require("model", lambda path: isinstance(path, str | os.PathLike), "a file to write (see --init-model)")
+        self.require("checkpoint_seconds", lambda seconds: seconds >= 0, "0 or more")
+        if self.model is None and (self.resume or self.checkpoint_seconds != TrainOptions.checkpoint_seconds):
+            raise UsageError('A checkpoint is kept beside the model. Name that with model="model.json".')
         self.require_whole("early_stopping_rounds", 1)
         self.require("callbacks", lambda callbacks: all(map(callable, callbacks)), "functions")
         for name in ("early_stopping_rounds", "stop_metric", "metric"):

@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
-import psutil
+lazy import psutil
 
 from extboost.errors import BudgetError
 from extboost.options.resources import LEAST_MEMORY, MIB, parse_size
@@ -31,16 +32,20 @@ class Budget:
 
     limit: int
     held_by_caller: int
+    covers_the_process: ClassVar[bool] = False  # as on the command line, where there is no caller
 
     @classmethod
     def of(cls, memory: str | int | None) -> Budget:
         limit = max(_available_bytes() // 2, LEAST_MEMORY) if memory is None else parse_size(memory)
-        # The command line starts below _RUNTIME, so there the limit covers the whole process.
-        return cls(limit, max(resident_bytes() - _RUNTIME, 0))
+        return cls(limit, 0 if cls.covers_the_process else max(resident_bytes() - _RUNTIME, 0))
 
     def free(self) -> int:
         """Bytes that may be allocated on top of what is resident now."""
         return self.limit - max(resident_bytes() - self.held_by_caller, _RUNTIME) - _SLACK
+
+    def spare(self) -> int:
+        """Bytes that may still be allocated once all libraries and buffers are in memory."""
+        return self.limit - (resident_bytes() - self.held_by_caller) - _SLACK // 2
 
     def require(self, needed: int, purpose: str) -> None:
         """Refuse `purpose` unless `needed` more bytes fit, naming a budget that would do."""

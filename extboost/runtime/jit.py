@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, cast
 
 import numba
+from numba.core import cgutils
 
 Loader = Callable[[Any, Any], Any]
 # Kernels never allocate, so they can do without reference counts, which are slow to compile and to run.
@@ -50,3 +51,11 @@ def helper[Function: Callable[..., Any]](function: Function) -> Function:
 def loop[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel's inner loop that needs every register, and so is kept apart from its caller."""
     return cast(Function, numba.njit(function, **_INTERNAL))
+
+
+def check_span(context: Any, builder: Any, kind: Any, array: Any, first: Any, items: int) -> None:
+    """Extend NUMBA_BOUNDSCHECK to an intrinsic that touches `items` from `first` on. Otherwise it adds nothing."""
+    if context.enable_boundscheck:
+        length = context.make_array(kind)(context, builder, array).nitems
+        for index in (first, builder.add(first, first.type(items - 1))):
+            cgutils.do_boundscheck(context, builder, index, length)

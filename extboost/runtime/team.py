@@ -22,7 +22,12 @@ class Team:
             self._hire()
         for _, inbox in self._members[:helpers]:
             inbox.put(work)
-        outcomes = [self._attempt(work, 0)] + [self._outcomes.get() for _ in range(helpers)]
+        outcomes = [self._attempt(work, 0)]
+        try:
+            outcomes += [self._outcomes.get() for _ in range(helpers)]
+        except BaseException:  # Ctrl-C: the others must be done before their files are closed
+            self.__exit__()
+            raise
         for error in filter(None, outcomes):
             raise error
 

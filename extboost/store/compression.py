@@ -15,7 +15,7 @@ from extboost.runtime import page_cache
 from extboost.runtime.budget import Budget
 from extboost.runtime.files import scratch_file
 from extboost.runtime.threads import thread_count
-from extboost.store.pages import StoredPage, checksum_of, read_buffer, read_into, write_all
+from extboost.store.pages import StoredPage, read_buffer, read_into, write_all
 from extboost.store.writer import writing_to
 
 # Bytes a second. The first two are one core's; zstd decodes bins at much the same speed however well they compress.
@@ -45,7 +45,7 @@ class Compression:
             kept = quickest(plain, self._read_rate(store_bytes) * self._folders_a_core)
         else:
             kept = compressed(plain) if self._method == "zstd" else plain
-        return [StoredPage(data, len(page), checksum_of(data)) for data, page in zip(kept, plain, strict=True)]
+        return [StoredPage.of(page, data) for page, data in zip(plain, kept, strict=True)]
 
     def _read_rate(self, store_bytes: int) -> float:
         if self._given_rate or store_bytes <= self._cache_bytes:

@@ -48,6 +48,10 @@ class Coding:
         """Pages of a block that training reads. With queries, one more follows: the hashes of their ids."""
         return self.layout.words + 1 + len(self.side_pages)
 
+    @property
+    def pages(self) -> int:
+        return self.training_pages + ("group" in self.roles)
+
 
 @dataclass(frozen=True, eq=False)
 class Census:
@@ -68,6 +72,7 @@ class PageTable:
     rows: np.ndarray  # (blocks,)
     file: np.ndarray  # (blocks,): segment * shards + shard, where each ingest or append adds a segment
     offset: np.ndarray  # (blocks,)
+    digests: np.ndarray  # (blocks,): a hash of the decoded pages, and so the same however they are stored
     sizes: np.ndarray  # (blocks, pages), decoded
     stored_sizes: np.ndarray  # (blocks, pages); a page is compressed if this is below its size
     checksums: np.ndarray  # (blocks, pages): the bits of the xxh3-64 of the stored bytes

@@ -21,6 +21,18 @@ def tokens_in(folder: Path, kind: str) -> list[str]:
     return sorted(match[1] for match in matches if match and match[2] == kind)
 
 
+def manifests_in(folders: Sequence[Path]) -> list[Path]:
+    return sorted(path for folder in folders for path in folder.glob("extboost-*.manifest"))
+
+
+def size_fault(path: Path, expected: int) -> str | None:
+    if not path.is_file():
+        return "is missing"
+    if (size := path.stat().st_size) != expected:
+        return f"is {'truncated' if size < expected else 'too long'}: it has {size:,} bytes, not {expected:,}"
+    return None
+
+
 def folder_list(shards: Shards) -> list[Path]:
     folders = [Path(shards)] if isinstance(shards, str | os.PathLike) else [Path(shard) for shard in shards]
     if not folders:

@@ -31,3 +31,13 @@ class Layout:
     @property
     def words(self) -> int:
         return len(self.lane_bits)
+
+    def lane_values(self, code_counts: np.ndarray) -> np.ndarray:
+        """(words, 4): how many values each lane takes, or 0 if no feature is in it."""
+        dense, values = np.flatnonzero(self.word != SPARSE), np.zeros((self.words, 4), np.int64)
+        np.maximum.at(values, self.lane_of(dense), self.divisor[dense].astype(np.int64) * code_counts[dense])
+        return values
+
+    def lane_of(self, dense: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The word of each of these features, and its lane there."""
+        return self.word[dense], self.shift[dense] // self.lane_bits[self.word[dense]]

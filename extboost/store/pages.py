@@ -18,11 +18,12 @@ from extboost.runtime.files import SEEKING
 from extboost.runtime.pace import Pace
 from extboost.store.contents import PageTable
 from extboost.store.manifest import REMEDY
+from extboost.store.page_checks import PageChecks
 
-# From version 4, xxhash gives up the GIL for more than 64 KiB, and winning it back can take far longer than the 6 us
-# of a page's hash. So pages go to it in pieces. Version 3 does the opposite, and keeps the GIL only for a whole.
+# xxhash gives up the GIL for more than 64 KiB, and winning it back can take far longer than the 6 us of a page's hash.
+# So pages go to it in pieces.
 _HASHED_AT_ONCE = 2**16
-_MOST_HASHED_IN_PIECES = 0 if xxhash.VERSION.startswith("3.") else 2**20
+_MOST_HASHED_IN_PIECES = 2**20
 _MOST_OPEN_FILES = 16  # a store appended to daily has more files than a process may open
 _MOST_BUFFERS = 512  # a vectored read takes at most 1,024
 
@@ -30,14 +31,20 @@ _MOST_BUFFERS = 512  # a vectored read takes at most 1,024
 @dataclass(frozen=True)
 class DataFile:
     path: Path
-    unnamed: IO[bytes] | None = None  # a scratch store's file is open already, and `path` is its folder
+    held: IO[bytes] | None = None  # if it is open already. That of a scratch store has no name: `path` is its folder
 
 
 @dataclass(frozen=True)
 class StoredPage:
     data: np.ndarray  # uint8
     size: int
-    checksum: int
+    checksum: int  # of `data`
+    digest: int  # of the decoded page
+
+    @classmethod
+    def of(cls, page: np.ndarray, data: np.ndarray) -> Self:
+        checksum = checksum_of(data)
+        return cls(data, len(page), checksum, checksum if data is page else checksum_of(page))
 
 
 def checksum_of(data: np.ndarray | memoryview) -> int:
@@ -48,22 +55,6 @@ def checksum_of(data: np.ndarray | memoryview) -> int:
     for start in range(0, len(view), _HASHED_AT_ONCE):
         checksum.update(view[start : start + _HASHED_AT_ONCE])
     return int.from_bytes(checksum.digest(), signed=True)
-
-
-def encode_side(values: np.ndarray) -> np.ndarray:
-    """Numbers in the narrowest type that holds them exactly."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        for dtype in (np.uint8, np.float32):
-            narrow = values.astype(dtype)
-            if np.array_equal(narrow, values):
-                return narrow
-    return values.astype(np.float64)
-
-
-def decode_side(name: str, page: np.ndarray, rows: int) -> np.ndarray:
-    if name == "query_starts":
-        return page.view(np.uint32).astype(np.int64)
-    return page.view({1: "u1", 4: "f4", 8: "f8"}[page.nbytes // rows]).astype(np.float64)
 
 
 def read_buffer(size: int) -> np.ndarray:
@@ -93,6 +84,13 @@ def read_into(file: IO[bytes], buffers: Sequence[Any], offset: int) -> None:
             waiting[0] = waiting[0][count:]
 
 
+def read_back(file: IO[bytes], data: np.ndarray, offset: int, checksum: int) -> None:
+    """Fill uint8 `data` from a scratch file, or raise EOFError."""
+    read_into(file, [data], offset)
+    if checksum_of(data) != checksum:
+        raise EOFError("one did not read back as written")
+
+
 def write_all(file: IO[bytes], data: np.ndarray) -> None:
     """Write to an unbuffered file, which may take less than it is given."""
     rest = data.reshape(-1).view(np.uint8).data
@@ -106,9 +104,9 @@ class PageReader:
     That thread shares the GIL with the compute threads. A cached, uncompressed block costs them one hand-over.
     """
 
-    def __init__(self, table: PageTable, files: Sequence[DataFile], paces: Sequence[Pace]) -> None:
+    def __init__(self, table: PageTable, files: Sequence[DataFile], paces: Sequence[Pace], checks: PageChecks) -> None:
         self.next_block: int | None = None  # if set, the disk fetches its pages while the present block is decoded
-        self._table, self._files, self._paces = table, files, paces
+        self._table, self._files, self._paces, self._checks = table, files, paces, checks
         self._open: dict[int, IO[bytes]] = {}
         self._closing = ExitStack()
         self._decompressor = zstandard.ZstdDecompressor()
@@ -126,6 +124,8 @@ class PageReader:
         landings = self.fetch(block, pages, outs)
         self.verify(block, pages, landings)
         self.decompress(block, landings, outs)
+        if fault := self._checks.first_fault(block, pages, outs):
+            raise self._damaged(block, fault)
         count = sum(map(len, landings))
         self._paces[self._table.file.item(block) % len(self._paces)].spend(count)
         return count
@@ -201,7 +201,7 @@ class PageReader:
                 self._closing.close()
                 self._open.clear()
             file = self._files[number]
-            self._open[number] = file.unnamed or self._closing.enter_context(file.path.open("rb", buffering=0))
+            self._open[number] = file.held or self._closing.enter_context(file.path.open("rb", buffering=0))
         return self._open[number]
 
     def _path(self, block: int) -> Path:

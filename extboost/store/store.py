@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,15 @@ from extboost.options.resources import parse_rate
 from extboost.runtime.pace import Pace
 from extboost.store.contents import Contents
 from extboost.store.description import describe
-from extboost.store.folders import Shards, file_in, folder_list, locate
+from extboost.store.folders import Shards, file_in, folder_list, locate, manifests_in, size_fault
 from extboost.store.manifest import REMEDY, read_contents
-from extboost.store.pages import DataFile, PageReader, decode_side
+from extboost.store.page_checks import PageChecks
+from extboost.store.pages import DataFile, PageReader
+from extboost.store.sides import decode_side
 lazy from extboost.store.stream import decoded_blocks
 lazy from extboost.store.throughput import throughput
+
+_MOST_HELD_FILES = 128
 
 
 class Store:
@@ -30,6 +35,7 @@ class Store:
         self.shards = tuple(shards)
         self.files = tuple(files)
         self.paces = tuple(Pace() for _ in shards)
+        self._checks = PageChecks(contents)
         self.bins = coding.bins
         self.layout = coding.layout
         self.roles = coding.roles
@@ -60,9 +66,23 @@ class Store:
         view.paces = tuple(Pace(parse_rate(rate)) for _ in self.shards)
         return view
 
+    def held_open(self, held: ExitStack) -> Store:
+        """A view that an overwrite cannot take the files from, unless they are too many to keep open."""
+        if len(self.files) > _MOST_HELD_FILES:
+            return self
+        view = copy.copy(self)
+        try:
+            view.files = tuple(
+                file if file.held else DataFile(file.path, held.enter_context(file.path.open("rb", buffering=0)))
+                for file in self.files
+            )
+        except OSError as error:
+            raise StoreError(f"{error.filename} cannot be read: {error.strerror}. {REMEDY}") from error
+        return view
+
     def reader(self) -> PageReader:
         """A context manager that reads pages, for one thread."""
-        return PageReader(self.contents.table, self.files, self.paces)
+        return PageReader(self.contents.table, self.files, self.paces, self._checks)
 
     def describe(self) -> dict[str, Any]:
         """Rows, label, roles, columns and shards, ready for JSON."""
@@ -79,13 +99,21 @@ class Store:
 
 def open_store(shards: Shards) -> Store:
     """Open the store in these folders, given in any order."""
-    identity, folders = locate(folder_list(shards))
+    folders = folder_list(shards)
+    while True:
+        before = manifests_in(folders)
+        try:
+            return _open(folders)
+        except StoreError:
+            if manifests_in(folders) == before:  # otherwise a writer has published meanwhile
+                raise
+
+
+def _open(given: Sequence[Path]) -> Store:
+    identity, folders = locate(given)
     contents = read_contents(file_in(folders[0], identity.token, "manifest"))
     paths = [file_in(folder, token, "pages") for token in identity.segments for folder in folders]
-    for path, expected in zip(paths, contents.table.file_sizes(len(paths)), strict=True):
-        if not path.is_file():
-            raise StoreError(f"{path} is missing. {REMEDY}")
-        if (size := path.stat().st_size) != expected:
-            change = "truncated" if size < expected else "too long"
-            raise StoreError(f"{path} is {change}: it has {size:,} bytes, not {expected:,}. {REMEDY}")
+    for path, expected in zip(paths, contents.table.file_sizes(len(paths)).tolist(), strict=True):
+        if fault := size_fault(path, expected):
+            raise StoreError(f"{path} {fault}. {REMEDY}")
     return Store(contents, folders, [DataFile(path) for path in paths])

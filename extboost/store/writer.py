@@ -12,10 +12,11 @@ import numpy as np
 from extboost.errors import StoreError
 from extboost.runtime import page_cache
 from extboost.runtime.files import sync_folder
+from extboost.runtime.locks import locked_folder
 from extboost.store.contents import Contents, PageTable
 from extboost.store.folders import file_in, locate, tokens_in
 from extboost.store.manifest import Identity, read_identity, write_manifest
-from extboost.store.pages import StoredPage, write_all
+from extboost.store.pages import StoredPage, checksum_of, write_all
 
 
 @contextmanager
@@ -56,7 +57,8 @@ class BlockWriter:
         if self._is_lasting:
             page_cache.evict(file, offset)  # Linux starts writing out, so that little is left for fsync
         facts = np.array([(page.size, len(page.data), page.checksum) for page in pages], np.int64)
-        self._blocks.append((rows, self._first_file + shard, offset, *facts.T))
+        digest = checksum_of(np.array([page.digest for page in pages], np.int64).view(np.uint8))
+        self._blocks.append((rows, self._first_file + shard, offset, digest, *facts.T))
 
     def table(self) -> PageTable:
         return PageTable(*(np.array(column, np.int64) for column in zip(*self._blocks, strict=True)))
@@ -168,18 +170,9 @@ def _created(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """A lock that the system releases however the process ends, and that leaves no file."""
     with ExitStack() as stack:
         try:
-            if os.name == "posix":
-                import fcntl
-
-                descriptor = os.open(folder, os.O_RDONLY)
-                stack.callback(os.close, descriptor)
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            else:
-                flags = os.O_CREAT | os.O_EXCL | os.O_TEMPORARY  # type: ignore[attr-defined]
-                stack.callback(os.close, os.open(folder / "extboost.lock", flags))
-        except BlockingIOError, FileExistsError:
+            stack.enter_context(locked_folder(folder))
+        except BlockingIOError:
             raise StoreError(f"Another ingest is writing to {folder}. Wait for it, or choose another folder.") from None
         yield

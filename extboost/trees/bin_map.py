@@ -26,16 +26,14 @@ class BinMap:
         features = np.zeros(bins.features, FEATURE)
         codes, sparse = bins.code_counts, layout.word == SPARSE
         dense = np.flatnonzero(~sparse)
-        word = layout.word[dense]
-        lane = layout.shift[dense] // layout.lane_bits[word]
+        word, lane = layout.lane_of(dense)
 
         features["is_category"][list(bins.vocabularies)] = True
         features["monotone"][list(monotone)] = list(monotone.values())
         swept = exact & (layout.lane_bits[word] > 8) & ~features["is_category"][dense]
         features["is_swept"][dense] = swept
 
-        lane_bins = np.zeros((layout.words, 4), np.int64)
-        np.maximum.at(lane_bins, (word, lane), layout.divisor[dense] * codes[dense] * ~swept)
+        lane_bins = layout.lane_values(codes * ~features["is_swept"])
         room = lane_bins.copy()
         # The four-lane kernel needs its lanes 256 bins apart, and pays off from three lanes.
         room[(layout.lane_bits == 8) & (lane_bins[:, 2] > 0)] = 256

@@ -12,7 +12,7 @@ from extboost.trees.forest import Forest
 from extboost.trees.records import NONE
 
 
-def trees_of(forest: Forest, bins: Bins, eta: float) -> list[Tree]:
+def trees_of(forest: Forest, bins: Bins, values: np.ndarray) -> list[Tree]:
     """One tree for each output. Their feature numbers are the store's, until `with_own_features`."""
     nodes, features = forest.nodes[: forest.count], forest.bin_map.features
     splits = (nodes["left"] != NONE) & ~nodes["pruned"]
@@ -37,7 +37,7 @@ def trees_of(forest: Forest, bins: Bins, eta: float) -> list[Tree]:
             threshold=threshold[own],
             missing_left=(nodes["missing_left"][own] & splits[own]) | mirrored[own],
             right_categories=_right_categories(forest, own[by_category[own]], local),
-            value=nodes["weight"][own] * eta,
+            value=values[own],
             gain=np.where(splits[own], nodes["gain"][own], 0.0),
             cover=nodes["hessian"][own] * forest.units[output, 1],
         )

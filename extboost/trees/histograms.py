@@ -18,7 +18,7 @@ from llvmlite import ir
 from numba import types, uint64
 from numba.extending import intrinsic
 
-from extboost.runtime.jit import helper, kernel, loop
+from extboost.runtime.jit import check_span, helper, kernel, loop
 
 GROUP = 4  # rows whose words are loaded before any is added; a node's staged rows are padded to a multiple
 LOOKAHEAD = 24  # staged rows between asking for a word and using it; the row buffer is this much longer
@@ -41,7 +41,9 @@ def _add_pair(typing: Any, sums: Any, places: Any, pairs: Any, at: Any) -> Any:
         place = builder.mul(arguments[3], arguments[3].type(pairs.ndim))
         pair = builder.load(_address(context, builder, pairs, arguments[2], place, vector), align=8)
         for lane in range(len(places)):
-            target = _address(context, builder, sums, arguments[0], builder.extract_value(arguments[1], lane), vector)
+            index = builder.extract_value(arguments[1], lane)
+            check_span(context, builder, sums, arguments[0], index, pairs.ndim)
+            target = _address(context, builder, sums, arguments[0], index, vector)
             builder.store(builder.add(builder.load(target, align=8), pair), target, align=8)
         return context.get_dummy_value()
 

@@ -17,7 +17,7 @@ from llvmlite import ir
 from numba import types, uint64
 from numba.extending import intrinsic
 
-from extboost.runtime.jit import helper, kernel
+from extboost.runtime.jit import check_span, helper, kernel
 
 # For each set of eight rows, as a bit mask: the byte shuffle that moves its members' ids to the front.
 _ROWS_FIRST = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, axis=1, kind="stable")
@@ -31,6 +31,8 @@ def _move_eight(typing: Any, source: Any, start: Any, shuffles: Any, shuffle: An
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), 16)
+        for at in (0, 4):
+            check_span(context, builder, signature.args[at], *arguments[at : at + 2], 8)
         data = [context.make_array(signature.args[i])(context, builder, arguments[i]).data for i in (0, 2, 4)]
         places = [
             builder.bitcast(builder.gep(*pair), vector.as_pointer())

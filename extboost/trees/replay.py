@@ -30,19 +30,26 @@ def with_store_features(model: Model, bins: Bins) -> list[Tree]:
             raise cannot_continue(f"the column {feature.name!r} is absent, or has another type or other categories")
     trees = renumbered(model.trees, numbers)
     for tree in trees:
-        _first_right(tree, bins)
+        first_right_codes(tree, bins)
     return trees
 
 
-def _first_right(tree: Tree, bins: Bins) -> np.ndarray:
+def first_right_codes(tree: Tree, bins: Bins) -> np.ndarray:
     codes = np.zeros(len(tree.feature), np.int32)
-    for node in np.flatnonzero((tree.feature != LEAF) & (tree.threshold > -np.inf)).tolist():
-        if node not in tree.right_categories:
-            feature, threshold = tree.feature[node], tree.threshold[node]
-            cuts = bins.cuts[bins.cut_starts[feature] : bins.cut_starts[feature + 1]]
-            codes[node] = code = cuts.searchsorted(threshold, "right")
-            if not code or cuts[code - 1] != threshold:
-                raise cannot_continue(f"it splits {bins.name(feature)!r} at {threshold:g}, which is not a cut here")
+    is_cut = (tree.feature != LEAF) & (tree.threshold > -np.inf)
+    is_cut[list(tree.right_categories)] = False
+    nodes = np.flatnonzero(is_cut)
+    feature, threshold = tree.feature[nodes], tree.threshold[nodes]
+    low, high = bins.cut_starts[feature], bins.cut_starts[feature + 1]
+    while (open_ := low < high).any():  # a binary search within each node's own cuts
+        middle = (low + high) // 2
+        is_passed = bins.cuts.take(middle, mode="clip") <= threshold
+        low, high = np.where(open_ & is_passed, middle + 1, low), np.where(open_ & ~is_passed, middle, high)
+    codes[nodes] = low - bins.cut_starts[feature]
+    found = codes[nodes] > 0
+    found[found] = bins.cuts[low[found] - 1] == threshold[found]
+    for at in np.flatnonzero(~found):
+        raise cannot_continue(f"it splits {bins.name(feature[at])!r} at {threshold[at]:g}, which is not a cut here")
     return codes
 
 
@@ -57,7 +64,7 @@ def forests_of(trees: list[Tree], outputs: int, bins: Bins, bin_map: BinMap) -> 
             nodes, values[numbers] = forest.nodes, tree.value
             nodes["left"][numbers] = np.where(tree.left == LEAF, NONE, numbers[tree.left])
             nodes["feature"][numbers], nodes["missing_left"][numbers] = tree.feature, tree.missing_left
-            nodes["first_right"][numbers] = _first_right(tree, bins)
+            nodes["first_right"][numbers] = first_right_codes(tree, bins)
             _write_tables(forest, tree, numbers)
         yield forest, values
 

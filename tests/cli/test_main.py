@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import extboost
+from extboost.boosting.checkpoint_file import read_heading
 from extboost.options.base import flag
 from extboost.options.ingest import IngestOptions
 from extboost.options.scoring import EvaluateOptions, WriteOptions
@@ -143,7 +144,7 @@ def test_a_closed_pipe_is_quiet(trained, line):
 
 @posix_only
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_stops_training_and_leaves_nothing(cli, customers, stop):
+def test_a_signal_stops_training_and_leaves_a_checkpoint(cli, customers, stop):
     before = files()
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job passes on "ignore"
     process = start("train train.csv --label left --valid test.csv --model m.json --rounds 100000")
@@ -153,4 +154,11 @@ def test_a_signal_stops_training_and_leaves_nothing(cli, customers, stop):
         process.send_signal(stop)
         assert process.stderr.read().splitlines()[-1] == "Stopped."
         assert process.wait() == 128 + stop
+    rounds = read_heading(Path("m.json.checkpoint")).rounds + 2
+    line = f"train train.csv --label left --valid test.csv --rounds {rounds} --json --model"
+    assert cli(f"{line} m.json --resume").report["rounds"] == 2
+    assert cli(f"{line} whole.json").report["rounds"] == rounds
+    assert Path("m.json").read_bytes() == Path("whole.json").read_bytes()
+    Path("m.json").unlink()
+    Path("whole.json").unlink()
     assert files() == before

@@ -59,4 +59,4 @@ def test_the_published_adult_files(cli, public_data):
     assert report["rows"] == 16_281 and report["metrics"]["error"] == pytest.approx(error) and error < 0.14
     direct = f"train {data} --no-header --label f14 --strip-label . --valid {test} --rounds 20 --model m.json"
     assert cli(direct).status == 0
-    assert cli(f"{evaluate} --json").report == report
+    assert cli(f"{evaluate} --json").report["metrics"] == report["metrics"]

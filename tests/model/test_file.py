@@ -9,6 +9,7 @@ import pytest
 
 from extboost.errors import DataError, ExtboostError
 from extboost.model.model import load
+from tests.forging import places
 
 SAMPLE = Path(__file__).with_name("version-1.json")
 
@@ -55,6 +56,8 @@ def test_version_1_still_reads():
         (["trees", 0, "left", 2], 0, "after its parent"),
         (["trees", 0, "left", 2], 4, "past its last"),
         (["trees", 0, "left", 0], 3, "two parents"),
+        (["trees", 0, "left", 1], 0, "leaf with a child"),
+        (["trees", 0, "right_categories"], {}, "without listing any"),
         (["trees", 0, "value"], [1], "uneven"),
         (["trees", 0, "threshold", 0], "nan", "undefined"),
         (["trees", 0, "right_categories", "2"], [3], "unknown category"),
@@ -69,10 +72,28 @@ def test_edits_are_refused_with_their_cause(tmp_path, where, value, message):
         load(tmp_path / "a.json")
 
 
-def places(value, path=()):
-    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
-        yield (*path, key)
-        yield from places(value[key], (*path, key))
+def test_the_checksum_covers_values_and_not_their_spelling(make_model, table, tmp_path):
+    model, path = make_model("count:poisson", None), tmp_path / "a.json"
+    model.save(path)
+    document = json.loads(path.read_text(), parse_float=lambda text: int(v) if (v := float(text)) % 1 == 0 else v)
+    path.write_text(json.dumps(document, indent=2, sort_keys=True, ensure_ascii=False), newline="\r\n")
+    np.testing.assert_array_equal(load(path).predict(table), model.predict(table))
+    document["intercept"][0] += 1
+    path.write_text(json.dumps(document))
+    with pytest.raises(DataError, match="checksum does not match"):
+        load(path)
+    del document["checksum"]
+    path.write_text(json.dumps(document))
+    np.testing.assert_allclose(load(path).predict(table), np.e * model.predict(table))
+
+
+def test_a_tree_deeper_than_the_kernels_allow_is_refused(tmp_path):
+    document, is_split = json.loads(SAMPLE.read_text()), (np.arange(81) % 2 == 0) & (np.arange(81) < 80)
+    tree = {name: [0] * 81 for name in document["trees"][0]} | {"right_categories": {}}
+    tree |= {"feature": np.where(is_split, 0, -1).tolist(), "left": np.where(is_split, np.arange(1, 82), -1).tolist()}
+    (tmp_path / "a.json").write_text(json.dumps(document | {"trees": [tree]}))
+    with pytest.raises(DataError, match="over 30 levels"):
+        load(tmp_path / "a.json")
 
 
 def test_any_edit_gives_an_error_or_a_working_model(tmp_path):

@@ -11,7 +11,7 @@ import xxhash
 
 from extboost import StoreError, UsageError, ingest, open_store
 from extboost.store import writer
-from extboost.store.pages import decode_side, encode_side
+from extboost.store.sides import decode_side, encode_side
 
 
 def table(rows=70_000):

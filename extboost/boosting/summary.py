@@ -1,0 +1,40 @@
+"""An account of a finished training, and what would have made it quicker."""
+
+from typing import Any
+
+from extboost.boosting.scans import Scans
+from extboost.options.training import TrainOptions
+from extboost.runtime.progress import log
+
+_MUCH_WAITING = 0.25
+
+
+def summary_of(scans: Scans, rounds: int, seconds: float) -> dict[str, Any]:
+    blocks, streams = scans.training.blocks, [scans.training, *scans.validation]
+    return {
+        "rows": blocks.store.rows,
+        "rounds": rounds,
+        "seconds": seconds,
+        "passes": scans.training.passes,
+        "bytes_read": sum(sum(scan.blocks.bytes_read) for scan in streams),
+        "waiting_seconds": sum(scan.waited for scan in streams),
+        "resident_share": float(blocks.shape.sizes[blocks.resident].sum() / blocks.shape.sizes.sum()),
+    }
+
+
+def advise(summary: dict[str, Any], scans: Scans, options: TrainOptions) -> None:
+    """Say what would help a training that streamed its blocks and waited for them."""
+    waiting = summary["waiting_seconds"] / summary["seconds"]
+    if summary["resident_share"] == 1 or not summary["rounds"]:
+        return
+    if options.draws_by_gradient and not scans.training.sample:
+        log.warning(
+            "The sample did not fit in memory, so each level took a pass. Lower --subsample, or raise --memory."
+        )
+    elif waiting > _MUCH_WAITING and not options.draws_by_gradient:
+        log.warning(
+            "Training waited for the disks %.0f%% of the time. --sampling-method gradient_based --subsample 0.1 reads "
+            "them once a round instead of %d times. More shard folders or --memory also help.",
+            100 * waiting,
+            round(summary["passes"] / summary["rounds"]),
+        )
