@@ -7,7 +7,7 @@ from extboost.boosting.shape import Shape
 from extboost.boosting.staging import Staging
 from extboost.boosting.worker import Worker
 from extboost.options.resources import MIB
-from extboost.options.training import DEEPEST, TrainOptions
+from extboost.options.training import DEEPEST, BoostOptions
 from extboost.runtime.budget import Budget
 from extboost.runtime.threads import thread_count
 from extboost.trees.bin_map import BinMap
@@ -34,14 +34,15 @@ class Allotment:
 
 
 def allot(
-    budget: Budget, shapes: list[Shape], bin_map: BinMap, options: TrainOptions, sample: Shape | None
+    budget: Budget, shapes: list[Shape], bin_map: BinMap, options: BoostOptions, sample: Shape | None, measures: int
 ) -> Allotment:
     """`shapes` are the training store's, then those of the validation sets. Only speed depends on the outcome."""
     training, one = shapes[0], bin_map.histogram_bytes
     scanned = [*shapes, sample] if sample else shapes
     a_thread = sum(Worker.most_bytes(shape) + Staging.most_bytes(shape) for shape in scanned)
+    a_thread += max(shape.store.reader_bytes for shape in shapes)
     a_thread += SCRATCH_BYTES_A_CODE * bin_map.most_codes
-    a_thread += _METRIC_BYTES * (len(shapes) > 1)
+    a_thread += _METRIC_BYTES * max(measures // 2, len(shapes) > 1)
     views = sum(_VIEW_BYTES_A_PAGE * (shape.page_starts.size + 12 * len(shape.rows)) for shape in scanned)
     proposing = training.outputs if (options.tree_method, options.proposal) == ("approx", "global") else 0
     swept = int(bin_map.features["is_swept"].sum())
@@ -93,7 +94,5 @@ def allot(
 
 
 def _queue_bytes(shape: Shape, depth: int) -> int:
-    """The buffers, and for each prefetch thread the compressed pages of one block."""
-    store = shape.store
-    compressed = int((store.stored_sizes * (store.stored_sizes < store.page_sizes)).sum(axis=1).max())
-    return len(store.shards) * (depth * shape.buffer_bytes + compressed)
+    """The buffers, and what the thread that fills them holds."""
+    return len(shape.store.shards) * (depth * shape.buffer_bytes + shape.store.reader_bytes)

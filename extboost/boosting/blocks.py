@@ -14,9 +14,13 @@ import numpy as np
 
 from extboost.boosting.shape import ENTRIES, GRADIENTS, LEAVES, LINE, MARGINS, PAGES, PLACES, Shape
 from extboost.boosting.spill import Spill
-from extboost.store.pages import PageReader
+from extboost.runtime import page_cache
+from extboost.store.at_hand import AtHand
 from extboost.store.stream import Prefetch
+from extboost.store.view import ViewReader
 from extboost.trees.records import NONE, RowId
+
+_MOST_UNCACHED_SHARE = 1 / 32
 
 
 @dataclass(slots=True)
@@ -39,13 +43,16 @@ class Block:
     leaves: np.ndarray  # (outputs, rows): each row's node in the latest forest
 
 
+type Stream = Prefetch[Block] | AtHand[Block]
+
+
 class Blocks:
     """All buffers lie in one arena, so that one kernel call can take rows from several blocks."""
 
     def __init__(self, shape: Shape, room: int, depth: int, scratch: Callable[[], Sequence[Path]]) -> None:
         """`room` is the bytes for resident parts, and `depth` the queue buffers for each shard folder."""
         self.shape, self.store, self.depth = shape, shape.store, depth
-        self.bytes_read = [0] * len(self.store.shards)
+        self._bytes_read = [0] * len(shape.rows)  # by block, so that no two threads add to one
         self.is_short = False  # the form of the gradients
         self.resident = shape.resident_within(room)
         kept = np.where(self.resident, shape.sizes, 0)
@@ -56,8 +63,9 @@ class Blocks:
         self._bytes = memory[-memory.ctypes.data % LINE :][: self._queue_at + queue]
         self.arena = self._bytes.view(np.uint32)
         self._in_buffer = np.cumsum(shape.sizes.max(axis=0)) - shape.sizes.max(axis=0)
-        self._unread = (self.store.page_sizes > 0) & bool(self.store.files)
+        self._unread = (self.store.page_sizes > 0) & self.store.has_files
         self._homely: dict[int, Block] = {}
+        self._counted = 0, page_cache.bytes_from_disks()
         spilled = shape.sizes - kept
         spilled[:, PAGES] = 0
         self._spill = Spill(self.store, spilled, scratch)
@@ -68,24 +76,36 @@ class Blocks:
     def __exit__(self, *_: object) -> None:
         self._spill.close()
 
-    def stream(self, pages: np.ndarray, reads: list[int], writes: list[int]) -> tuple[list[int], Prefetch[Block]]:
+    def stream(self, pages: np.ndarray, reads: list[int], writes: list[int]) -> tuple[list[int], Stream]:
         """The blocks that are ready as they are, and a stream of the others with `pages` and the parts `reads` loaded.
 
         pages  (pages,) bool
         """
 
-        def load(reader: PageReader, number: int, buffer: int) -> Block:
+        def load(reader: ViewReader, number: int, buffer: int) -> Block:
             block, resident = self.view(number, buffer), self.resident[number].tolist()
             wanted = (self._unread[number] & pages).nonzero()[0].tolist()
             count = reader.read(number, wanted, [block.pages[page] for page in wanted]) if wanted else 0
             if resident[PAGES]:
                 self._unread[number, wanted] = False
             count += sum(self._spill.read(number, part, block.parts[part]) for part in reads if not resident[part])
-            self.bytes_read[self.store.block_shard[number]] += count
+            self._bytes_read[number] += count
             return block
 
         busy = self._unread[:, pages].any(axis=1) | ~self.resident[:, reads + writes].all(axis=1)
-        return np.flatnonzero(~busy).tolist(), Prefetch(self.store, np.flatnonzero(busy).tolist(), self.depth, load)
+        kind = AtHand if busy.any() and self._is_cached() else Prefetch
+        return np.flatnonzero(~busy).tolist(), kind(self.store, np.flatnonzero(busy).tolist(), self.depth, load)
+
+    @property
+    def bytes_read(self) -> int:
+        return sum(self._bytes_read)
+
+    def _is_cached(self) -> bool:
+        """Whether the last pass had no need of a disk, real or imitated."""
+        before, self._counted = self._counted, (self.bytes_read, page_cache.bytes_from_disks())
+        read, from_disks = (now - then for now, then in zip(self._counted, before, strict=True))
+        is_paced = any(pace.rate for pace in self.store.paces)
+        return page_cache.CAN_ADVISE and not is_paced and from_disks < _MOST_UNCACHED_SHARE * read
 
     def save(self, block: Block, writes: list[int]) -> None:
         """Keep the parts that a pass changed."""

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,9 @@ from extboost.boosting.scan import Scan
 from extboost.boosting.standing import Drawn
 from extboost.losses.objective import Objective
 from extboost.losses.targets import Targets
-from extboost.options.training import TrainOptions
+from extboost.options.training import BoostOptions
 from extboost.runtime.threads import map_ahead
-from extboost.store.stream import column_codes
+from extboost.store.decoded import column_codes
 from extboost.trees.bin_map import BinMap
 from extboost.trees.constraints import Constraints
 from extboost.trees.draws import Purpose, key_of
@@ -37,7 +37,7 @@ class Booster:
         objective: Objective,
         bin_map: BinMap,
         constraints: Constraints,
-        options: TrainOptions,
+        options: BoostOptions,
         intercept: np.ndarray | None,
     ) -> None:
         self._scan, self._objective, self._bin_map, self._options = scan, objective, bin_map, options
@@ -120,7 +120,11 @@ class Booster:
         return self._scan.run(Plan(measures=[lambda targets, _: function(targets)], labels_only=True)).measures[0]
 
     def _margin_total(self, function: Measure) -> np.ndarray:
-        return self._settle(measures=[function]).measures[0]
+        return self.totals([function])[0]
+
+    def totals(self, measures: Sequence[Measure]) -> list[np.ndarray]:
+        """Each one's sum over the training blocks, with the latest round in their margins."""
+        return self._settle(measures=measures).measures
 
     def _sweeper(self) -> Sweeper | None:
         store, swept = self._scan.blocks.store, np.flatnonzero(self._bin_map.features["is_swept"]).tolist()

@@ -12,7 +12,7 @@ from extboost.model.tree import Tree
 from extboost.options.base import flag
 from extboost.options.losses import LossOptions
 from extboost.options.training import TrainOptions
-from extboost.store.store import Store
+from extboost.store.view import View
 from extboost.trees.bin_map import BinMap
 from extboost.trees.replay import cannot_continue, forests_of, with_store_features
 
@@ -34,7 +34,7 @@ def with_loss_of(model: Model, options: TrainOptions) -> TrainOptions:
     return dataclasses.replace(options, **unsaid)
 
 
-def trees_for(store: Store, task: Task, model: Model) -> list[Tree]:
+def trees_for(store: View, task: Task, model: Model) -> list[Tree]:
     """The model's trees in the store's terms, if they mean there what they meant before."""
     old, new = model.task.objective, task.objective
     if (old.name, old.outputs) != (new.name, new.outputs):
@@ -49,5 +49,5 @@ def trees_for(store: Store, task: Task, model: Model) -> list[Tree]:
     return with_store_features(model, store.bins)
 
 
-def finishes_of(trees: list[Tree], outputs: int, store: Store, bin_map: BinMap) -> Iterator[Finish]:
+def finishes_of(trees: list[Tree], outputs: int, store: View, bin_map: BinMap) -> Iterator[Finish]:
     return (Finish(*each, Start.ROOTS) for each in forests_of(trees, outputs, store.bins, bin_map))

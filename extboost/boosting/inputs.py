@@ -1,4 +1,4 @@
-"""The stores that a training reads: the user's, and scratch ones for everything that comes as a source."""
+"""The rows that a training reads: views of the user's stores, and of scratch ones for all that comes as a source."""
 
 import dataclasses
 import math
@@ -10,26 +10,32 @@ import numpy as np
 
 from extboost.errors import UsageError
 from extboost.ingestion.scratch import scratch_store
+from extboost.ingestion.workspace import Workspace
 from extboost.options.base import flag
-from extboost.options.ingest import MOST_BINS, StoreOptions
-from extboost.options.reading import Reading
-from extboost.options.resources import Resources
-from extboost.options.training import TrainOptions
+from extboost.options.ingest import MOST_BINS, ROLES, StoreOptions
+from extboost.options.training import BoostOptions, TrainOptions
 from extboost.runtime.budget import Budget
-from extboost.store.store import Store
+from extboost.selection.selection import Selection, alike, dividing_columns, select
+from extboost.store.store import Store, given_store
+from extboost.store.view import View
+
+_CHOICES: dict[str, Any] = {**dict.fromkeys([*ROLES, "where"]), "features": (), "drop": ()}
+_SETTLED_AT_INGEST = ("categorical", "max_bin", "zero_as_missing", "float32", "compression", "layout")
 
 
-def training_store(data: Any, options: TrainOptions, budget: Budget, held: ExitStack) -> Store:
-    _refuse_second_reading([data, *_named_sets(options.valid).values()])
-    if not isinstance(data, Store):
+def training_rows(data: Any, options: BoostOptions, budget: Budget, held: ExitStack) -> Selection:
+    _refuse_second_reading([data, *(_named_sets(options).values() if isinstance(options, TrainOptions) else ())])
+    if isinstance(data, Store):
+        _refuse_ingest_options(options)
+    else:
         finer = options.max_bin == StoreOptions.max_bin and not _is_fine_enough(options.max_bin, options)
         binning = dataclasses.replace(options, max_bin=_bins_to_advise(options)) if finer else options
-        store = held.enter_context(scratch_store(data, binning, budget))
-    else:
-        _refuse_ingest_options(data, options)
-        store = data
-    _refuse_coarse_bins(store, options)
-    return store.limited(options.max_read_rate).held_open(held)
+        data = held.enter_context(scratch_store(data, binning, budget, keep=dividing_columns(options)))
+        options = dataclasses.replace(options, **_CHOICES)  # the store has made them
+    store = data.limited(options.max_read_rate).held_open(held)
+    selection = select(store, options, held.enter_context(Workspace(options, budget, store.shards)))
+    _refuse_coarse_bins(selection.training, options)
+    return selection
 
 
 def _refuse_second_reading(sources: list[Any]) -> None:
@@ -43,35 +49,31 @@ def _refuse_second_reading(sources: list[Any]) -> None:
         )
 
 
-def _refuse_ingest_options(data: Store, options: TrainOptions) -> None:
-    # Reading options still apply to validation files.
-    usable = {field.name for kind in (Reading, Resources) for field in dataclasses.fields(kind)} | {"max_read_rate"}
-    for field in dataclasses.fields(StoreOptions):
-        if field.name not in usable and getattr(options, field.name) not in (field.default, data.roles.get(field.name)):
-            raise UsageError(
-                f"{flag(field.name)} is settled when a store is made. Leave it out here, and give it to ingest."
-            )
+def _refuse_ingest_options(options: BoostOptions) -> None:
+    for name in _SETTLED_AT_INGEST:
+        if getattr(options, name) != getattr(StoreOptions, name):
+            raise UsageError(f"{flag(name)} is settled when a store is made. Leave it out here, and give it to ingest.")
 
 
-def _is_fine_enough(max_bin: int | str, options: TrainOptions) -> bool:
+def _is_fine_enough(max_bin: int | str, options: BoostOptions) -> bool:
     """Approx wants two bins or more between candidates, so that it has cuts to choose from."""
     if isinstance(max_bin, str) or options.tree_method == "hist":
         return True
     return options.tree_method == "approx" and max_bin * options.sketch_eps >= 2
 
 
-def _bins_to_advise(options: TrainOptions) -> int | Literal["all"]:
+def _bins_to_advise(options: BoostOptions) -> int | Literal["all"]:
     bins = math.ceil(4 / options.sketch_eps)
     return bins if options.tree_method == "approx" and bins <= MOST_BINS else "all"
 
 
-def _refuse_coarse_bins(store: Store, options: TrainOptions) -> None:
+def _refuse_coarse_bins(store: View, options: BoostOptions) -> None:
     if options.tree_method == "hist":
         return
-    max_bin, bins = store.contents.coding.max_bin, store.bins
+    max_bin, bins = store.coding.max_bin, store.bins
     method = "--tree-method exact" if options.tree_method == "exact" else f"--sketch-eps {options.sketch_eps:g}"
     remedy = f"Ingest all the data with --max-bin {_bins_to_advise(options)}."
-    if options.tree_method == "exact" and store.contents.census.last_append:
+    if options.tree_method == "exact" and store.store.contents.census.last_append:
         raise UsageError(f"{method} needs a bin for every value, which appended rows may lack. {remedy}")
     if not _is_fine_enough(max_bin, options):
         for feature in np.flatnonzero(bins.code_counts == max_bin).tolist():
@@ -79,27 +81,38 @@ def _refuse_coarse_bins(store: Store, options: TrainOptions) -> None:
                 raise UsageError(f"{bins.name(feature)!r} is in {max_bin} bins, too few for {method}. {remedy}")
 
 
-def validation_stores(store: Store, options: TrainOptions, budget: Budget, held: ExitStack) -> dict[str, Store]:
-    """Each validation set, by name, binned as the training rows were."""
-    stores = {}
-    for name, data in _named_sets(options.valid).items():
-        if isinstance(data, Store) and data.contents is not store.contents:
-            raise UsageError("Another store has its own cuts, and cannot be validated on. Pass its source as `valid`.")
+def validation_rows(selection: Selection, options: TrainOptions, budget: Budget, held: ExitStack) -> dict[str, View]:
+    """Each validation set, by name, binned and filtered as the training rows were."""
+    training, sets = selection.training, _named_sets(options)
+    where = training.picks.where if training.picks else ()
+    views = {}
+    for name, data in sets.items():
         if isinstance(data, Store):
-            stores[name] = store
-            continue
-        stores[name] = binned = held.enter_context(scratch_store(data, options, budget, store, store.shards))
-        if binned.shards == store.shards:
-            binned.paces = store.paces  # the same disks, and so the same allowance
-    return stores
+            store = data.limited(options.max_read_rate).held_open(held)
+        else:
+            reading = dataclasses.replace(options, where=None)  # the view has the whole filter
+            store = held.enter_context(scratch_store(data, reading, budget, training, training.shards))
+        if store.shards == training.shards:
+            store.paces = training.paces  # the same disks, and so the same allowance
+        if isinstance(data, Store):
+            views[name] = alike(store, training, where, held.enter_context(Workspace(options, budget, store.shards)))
+        else:
+            views[name] = View(store)
+    return _adding(views, "held-out", selection.held_out) if selection.held_out else views
 
 
-def _named_sets(valid: Any) -> Mapping[str, Any]:
-    if valid is None:
-        return {}
-    if isinstance(valid, Mapping) and not any(map(_is_column, valid.values())):
-        return valid
-    return {"valid": valid}
+def _named_sets(options: TrainOptions) -> Mapping[str, Any]:
+    valid = options.valid
+    if not isinstance(valid, Mapping) or any(map(_is_column, valid.values())):
+        valid = {} if valid is None else {"valid": valid}
+    return _adding(valid, "shards", given_store(options.valid_shards)) if options.valid_shards else valid
+
+
+def _adding(sets: Mapping[str, Any], name: str, data: Any) -> dict[str, Any]:
+    """A set that is alone is called `valid`."""
+    if name in sets:
+        raise UsageError(f"--valid: the name {name!r} is taken by another validation set. Choose another.")
+    return {**sets, name if sets else "valid": data}
 
 
 def _is_column(value: Any) -> bool:

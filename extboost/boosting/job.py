@@ -1,5 +1,6 @@
 """What a training is asked to do, checked against its store before any memory is spent."""
 
+import copy
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -9,14 +10,14 @@ from extboost.boosting.recipe import parameters_of, recipe_of
 from extboost.boosting.validation import metrics_with
 from extboost.losses.task import choose_task
 from extboost.model.model import Model
-from extboost.options.training import TrainOptions
-from extboost.store.store import Store
+from extboost.options.training import BoostOptions
+from extboost.store.view import View
 from extboost.trees.bin_map import BinMap
 from extboost.trees.constraints import Constraints
 
 
-class Job:
-    def __init__(self, store: Store, options: TrainOptions, initial: Model | None) -> None:
+class Job[Options: BoostOptions]:
+    def __init__(self, store: View, options: Options, initial: Model | None) -> None:
         self.store, self.options, self.initial = store, options, initial
         self.task = choose_task(store.label, store.roles, options)
         self.metrics, self.outputs = metrics_with(options, self.task), self.task.objective.outputs
@@ -25,12 +26,18 @@ class Job:
         self.last_round = len(self.initial_trees) // self.outputs + options.rounds
         self.parameters = parameters_of(options) | self.constraints.by_name(store.bins)
 
+    def repeated(self, options: BoostOptions) -> Job:
+        """The same job from its start, under options that differ only in the rounds and the scoring."""
+        again: Job = copy.copy(self)
+        again.options, again.last_round = options, options.rounds
+        return again
+
     @cached_property
     def bin_map(self) -> BinMap:
         store, exact = self.store, self.options.tree_method == "exact"
         return BinMap.of(store.bins, store.layout, store.missing_counts, self.constraints.monotone, exact=exact)
 
-    def recipe(self, valid: Mapping[str, Store]) -> dict[str, Any]:
+    def recipe(self, valid: Mapping[str, View]) -> dict[str, Any]:
         settled = {
             "objective": self.task.objective.name,
             "positive_label": self.task.classes and self.task.classes[-1],

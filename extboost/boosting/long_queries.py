@@ -6,13 +6,13 @@ import numpy as np
 
 from extboost.losses.objective import Objective
 from extboost.losses.targets import Targets
-from extboost.store.store import Store
+from extboost.store.view import View
 
 _Rows = tuple[Targets, np.ndarray]  # with their margins
 
 
 class LongQueries:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: View) -> None:
         self._starts = store.block_starts
         self.runs: dict[int, range] = {}  # by each block of a long query: all of its blocks
         heads = np.flatnonzero(~store.continues_query).tolist()
@@ -38,7 +38,7 @@ class LongQueries:
             parts, pieces = zip(*(self._waiting.pop(block) for block in self.runs[number]), strict=True)
         columns = {
             name: np.concatenate([getattr(part, name) for part in parts])
-            for name in ("label", "weight", "offset")
+            for name in ("label", "weight", "offset", "part")
             if getattr(targets, name) is not None
         }
         return Targets(**columns, query_starts=np.array([0, len(columns["label"])])), np.hstack(pieces)

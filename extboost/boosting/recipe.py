@@ -11,20 +11,20 @@ import xxhash
 from extboost.model.checksum import checksum_of
 from extboost.model.model import Model
 from extboost.options.losses import LossOptions
-from extboost.options.training import TrainOptions, TreeOptions
-from extboost.store.store import Store
+from extboost.options.training import BoostOptions, TreeOptions
+from extboost.store.view import View
 
 DATA, VALIDATION_DATA = "data", "valid"
 
 
-def parameters_of(options: TrainOptions) -> dict[str, Any]:
+def parameters_of(options: BoostOptions) -> dict[str, Any]:
     """The options that shaped the trees. Budgets, threads and paths stay out, so that the file never varies."""
     names = [*(field.name for field in dataclasses.fields(TreeOptions)), "max_delta_step"]
     return {name: _plain(getattr(options, name)) for name in names}
 
 
 def recipe_of(
-    options: TrainOptions, settled: Mapping[str, Any], store: Store, valid: Mapping[str, Store], initial: Model | None
+    options: BoostOptions, settled: Mapping[str, Any], store: View, valid: Mapping[str, View], initial: Model | None
 ) -> dict[str, Any]:
     """`settled` has the one spelling of options that have several. The rounds are left out: more may be asked for."""
     names = [*(field.name for field in dataclasses.fields(LossOptions)), "early_stopping_rounds", "stop_metric"]
@@ -38,13 +38,13 @@ def recipe_of(
     return json.loads(json.dumps(recipe))
 
 
-def _digest(store: Store) -> str:
+def _digest(store: View) -> str:
     """The same for the same rows and bins, whatever their folders and compression."""
-    bins, layout = store.bins, store.layout
-    names = [[field.name for field in bins.fields], [known.values for known in bins.vocabularies.values()]]
-    digest = xxhash.xxh3_64(json.dumps([names, store.label.values, sorted(store.roles.items())]).encode())
-    for array in (store.contents.table.digests, bins.cut_starts, bins.cuts, bins.sparse_columns, layout.usual_code):
-        digest.update(array)
+    labels = [store.label.values, sorted(store.roles.items())]
+    digest = xxhash.xxh3_64(json.dumps([store.coding.digest, labels]).encode())
+    digest.update(store.store.contents.table.digests[store.blocks])
+    if store.picks:
+        digest.update(store.picks.checksums)
     return digest.hexdigest()
 
 

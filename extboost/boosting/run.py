@@ -14,25 +14,29 @@ from extboost.boosting.sampled_booster import SampledBooster
 from extboost.boosting.scans import Scans
 from extboost.boosting.standing import Standing
 from extboost.boosting.validation import Validation
+from extboost.losses.objective import Objective
 from extboost.model.model import Model
 from extboost.model.tree import Tree
 from extboost.runtime.budget import Budget
 from extboost.runtime.progress import log
-from extboost.store.store import Store
+from extboost.store.view import View
 from extboost.trees.export import with_own_features
+
+
+def booster_for(job: Job, objective: Objective, scans: Scans) -> Booster:
+    settings = (objective, job.bin_map, job.constraints, job.options, job.initial.intercept if job.initial else None)
+    if job.options.draws_by_gradient:
+        return SampledBooster(scans.training, scans.sample, *settings)
+    return Booster(scans.training, *settings)
 
 
 class Run:
     def __init__(
-        self, job: Job, valid: Mapping[str, Store], resumed: Standing | None, budget: Budget, held: ExitStack
+        self, job: Job, valid: Mapping[str, View], resumed: Standing | None, budget: Budget, held: ExitStack
     ) -> None:
         self._job, self._budget, options, objective = job, budget, job.options, job.task.objective
         self.scans = scans = Scans.of([job.store, *valid.values()], job.task, job.bin_map, options, budget, held)
-        settings = (objective, job.bin_map, job.constraints, options, job.initial.intercept if job.initial else None)
-        if options.draws_by_gradient:
-            self._booster: Booster = SampledBooster(scans.training, scans.sample, *settings)
-        else:
-            self._booster = Booster(scans.training, *settings)
+        self._booster = booster_for(job, objective, scans)
         objective.centre = float(self._booster.intercept[0])
         named = dict(zip(valid, scans.validation, strict=True))
         self._validation = Validation(named, job.metrics, self._booster.intercept, options.stop_metric)
@@ -89,8 +93,8 @@ class Run:
             trees=trees,
             input_names=tuple(field.name for field in store.bins.fields),
             sparse_width=store.sparse_width,
-            width=store.contents.coding.width,
-            reading=store.contents.coding.reading,
+            width=store.coding.width,
+            reading=store.coding.reading,
             roles=store.roles,
             zero_as_missing=store.bins.zero_as_missing,
             parameters=job.parameters,

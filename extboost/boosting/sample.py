@@ -3,7 +3,6 @@
 # Numba, not mypy, settles which machine integer each `int` is.
 # mypy: disable-error-code="arg-type, assignment"
 
-import dataclasses
 import threading
 
 import numpy as np
@@ -14,15 +13,14 @@ from extboost.boosting.picking import quota
 from extboost.boosting.shape import ENTRIES
 from extboost.runtime.jit import kernel
 from extboost.runtime.team import Team
-from extboost.store.contents import PageTable
-from extboost.store.store import Store
+from extboost.store.view import View
 from extboost.trees import histograms, partition
 
 # Rows with large gradients may have more sparse entries than most, so there is room for more than their share.
 _ENTRY_ROOM, _LEAST_ENTRY_ROOM = 1.5, 4096
 
 
-def _homes(store: Store, share: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _homes(store: View, share: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each block of the store: the sample's block that takes its rows, their first row there, and their count."""
     rows = np.diff(store.block_starts)
     counts, most, homes, starts = quota(share, rows), int(rows.max()), [0], [0]
@@ -33,22 +31,17 @@ def _homes(store: Store, share: float) -> tuple[np.ndarray, np.ndarray, np.ndarr
     return np.array(homes), np.array(starts), counts
 
 
-def empty_sample(store: Store, share: float) -> Store:
-    """A store without files, whose pages have the room that a sample of `store` needs."""
+def empty_sample(store: View, share: float) -> View:
+    """Blocks whose pages have the room that a sample of `store` needs."""
     homes, _, counts = _homes(store, share)
-    rows, words = np.bincount(homes, counts).astype(np.int64), store.layout.words
-    sizes = np.zeros((len(rows), store.page_sizes.shape[1]), np.int64)
-    sizes[:, :words] = 4 * rows[:, None]
-    entries = np.bincount(homes, store.page_sizes[:, words] / 4 * counts / np.diff(store.block_starts))
+    entries = np.bincount(homes, store.page_sizes[:, store.layout.words] / 4 * counts / np.diff(store.block_starts))
     entries = np.where(entries > 0, entries * _ENTRY_ROOM + _LEAST_ENTRY_ROOM, 0).astype(np.int64)
-    sizes[:, words] = 4 * (entries + 2 * np.minimum(entries, store.bins.features))
-    nowhere = np.zeros_like(rows)
-    table = PageTable(rows, nowhere, nowhere, nowhere, sizes, sizes, sizes)
-    return Store(dataclasses.replace(store.contents, table=table), store.shards, [])
+    rows = np.bincount(homes, counts).astype(np.int64)
+    return store.blank(rows, 4 * (entries + 2 * np.minimum(entries, store.bins.features)))
 
 
 class Sample:
-    def __init__(self, source: Store, blocks: Blocks, share: float, features: np.ndarray) -> None:
+    def __init__(self, source: View, blocks: Blocks, share: float, features: np.ndarray) -> None:
         self.blocks, self._features = blocks, features
         self.overflowed = False  # the sparse entries outgrew their room, so the sample is of no use
         self._homes, self._starts, _ = _homes(source, share)
@@ -59,7 +52,7 @@ class Sample:
         self._lock = threading.Lock()
 
     @staticmethod
-    def sorting_bytes(store: Store) -> int:
+    def sorting_bytes(store: View) -> int:
         return 3 * int(store.page_sizes[:, store.layout.words].sum())
 
     def gather(self, source: Block, rows: np.ndarray, gradients: np.ndarray) -> None:

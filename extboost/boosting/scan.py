@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from extboost.boosting.blocks import Block, Blocks
+from extboost.boosting.blocks import Block, Blocks, Stream
 from extboost.boosting.building import Building
 from extboost.boosting.fixed_point import Magnitudes
 from extboost.boosting.plan import Plan, Reduction, Start
@@ -17,7 +17,6 @@ from extboost.boosting.worker import Worker
 from extboost.losses.targets import Targets
 from extboost.losses.task import Task
 from extboost.runtime.team import Team
-from extboost.store.stream import Prefetch
 from extboost.trees.forest import Forest
 from extboost.trees.histograms import index_by_row
 from extboost.trees.pool import HistogramPool
@@ -110,7 +109,7 @@ def _writes(plan: Plan, *, draws_in_place: bool) -> list[int]:
 
 
 class _Pass:
-    def __init__(self, scan: Scan, plan: Plan, writes: list[int], ready: list[int], stream: Prefetch[Block]) -> None:
+    def __init__(self, scan: Scan, plan: Plan, writes: list[int], ready: list[int], stream: Stream) -> None:
         self._scan, self._plan, self._stream = scan, plan, stream
         self._writes, self._needs_targets = writes, _needs_targets(plan)
         blocks, shape = scan.blocks, scan.blocks.shape

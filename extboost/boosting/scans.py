@@ -11,11 +11,11 @@ from extboost.boosting.scan import Scan
 from extboost.boosting.shape import Shape
 from extboost.errors import BudgetError
 from extboost.losses.task import Task
-from extboost.options.training import TrainOptions
+from extboost.options.training import BoostOptions
 from extboost.runtime.budget import Budget
 from extboost.runtime.files import scratch_folders
 from extboost.runtime.team import Team
-from extboost.store.store import Store
+from extboost.store.view import View
 from extboost.trees.bin_map import BinMap
 from extboost.trees.pool import HistogramPool
 
@@ -29,10 +29,17 @@ class Scans:
 
     @classmethod
     def of(
-        cls, stores: list[Store], task: Task, bin_map: BinMap, options: TrainOptions, budget: Budget, held: ExitStack
+        cls,
+        stores: list[View],
+        task: Task,
+        bin_map: BinMap,
+        options: BoostOptions,
+        budget: Budget,
+        held: ExitStack,
+        measures: int = 0,
     ) -> Scans:
-        """`stores` are the training store, then the validation sets."""
-        shapes, sample, shares = _arrange(stores, task.objective.outputs, bin_map, options, budget)
+        """`stores` are the training store, then the validation sets. The first is scored by so many `measures`."""
+        shapes, sample, shares = _arrange(stores, task.objective.outputs, bin_map, options, budget, measures)
         pool = HistogramPool(bin_map, shares.histograms, shares.spare_histograms, shares.proposing_histograms)
         team = held.enter_context(Team(shares.threads))
 
@@ -49,7 +56,7 @@ class Scans:
 
 
 def _arrange(
-    stores: list[Store], outputs: int, bin_map: BinMap, options: TrainOptions, budget: Budget
+    stores: list[View], outputs: int, bin_map: BinMap, options: BoostOptions, budget: Budget, measures: int
 ) -> tuple[list[Shape], Shape | None, Allotment]:
     store, scored = stores[0], [Shape(store, outputs, options, shape.SCORED) for store in stores[1:]]
     if options.draws_by_gradient:
@@ -58,8 +65,8 @@ def _arrange(
         in_reserve = (shape.PLACES, shape.GRADIENTS, shape.ENTRIES) if sample.sizes[:, shape.ENTRIES].any() else ()
         shapes = [Shape(store, outputs, options, shape.DRAWN_FROM + in_reserve), *scored]
         with suppress(BudgetError):
-            if (shares := allot(budget, shapes, bin_map, options, sample)).holds_sample:
+            if (shares := allot(budget, shapes, bin_map, options, sample, measures)).holds_sample:
                 return shapes, sample, shares
     parts = shape.DRAWN_IN_PLACE if options.draws_by_gradient else shape.TRAINED_ON
     shapes = [Shape(store, outputs, options, parts), *scored]
-    return shapes, None, allot(budget, shapes, bin_map, options, None)
+    return shapes, None, allot(budget, shapes, bin_map, options, None, measures)

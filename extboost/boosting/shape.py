@@ -4,7 +4,7 @@ import numpy as np
 
 from extboost.boosting.long_queries import LongQueries
 from extboost.options.training import TreeOptions
-from extboost.store.store import Store
+from extboost.store.view import View
 
 PLACES, GRADIENTS, ENTRIES, PAGES, MARGINS, LEAVES = PARTS = range(6)
 LINE = 64
@@ -29,7 +29,7 @@ def segment_room(depth: int, rows: int) -> int:
 
 
 class Shape:
-    def __init__(self, store: Store, outputs: int, options: TreeOptions, parts: tuple[int, ...]) -> None:
+    def __init__(self, store: View, outputs: int, options: TreeOptions, parts: tuple[int, ...]) -> None:
         self.store, self.outputs, self.parts = store, outputs, parts
         self.rows = np.diff(store.block_starts)
         self.long_queries = LongQueries(store)

@@ -9,13 +9,13 @@ import numpy as np
 
 from extboost.runtime.files import scratch_file, using_scratch, write_at
 from extboost.store.pages import checksum_of, read_back
-from extboost.store.store import Store
+from extboost.store.view import View
 
 
 class Spill:
     """Its checksums stay in memory."""
 
-    def __init__(self, store: Store, sizes: np.ndarray, scratch: Callable[[], Sequence[Path]]) -> None:
+    def __init__(self, store: View, sizes: np.ndarray, scratch: Callable[[], Sequence[Path]]) -> None:
         """`sizes` is (blocks, parts): the most bytes that each will take."""
         self._offsets, self._lengths, self._checksums = np.zeros((3, *sizes.shape), np.int64)
         self._block_shard, self._paces = store.block_shard.tolist(), store.paces

@@ -3,7 +3,7 @@
 from typing import Any
 
 from extboost.boosting.scans import Scans
-from extboost.options.training import TrainOptions
+from extboost.options.training import BoostOptions
 from extboost.runtime.progress import log
 
 _MUCH_WAITING = 0.25
@@ -12,17 +12,16 @@ _MUCH_WAITING = 0.25
 def summary_of(scans: Scans, rounds: int, seconds: float) -> dict[str, Any]:
     blocks, streams = scans.training.blocks, [scans.training, *scans.validation]
     return {
-        "rows": blocks.store.rows,
         "rounds": rounds,
         "seconds": seconds,
         "passes": scans.training.passes,
-        "bytes_read": sum(sum(scan.blocks.bytes_read) for scan in streams),
+        "bytes_read": sum(scan.blocks.bytes_read for scan in streams),
         "waiting_seconds": sum(scan.waited for scan in streams),
         "resident_share": float(blocks.shape.sizes[blocks.resident].sum() / blocks.shape.sizes.sum()),
     }
 
 
-def advise(summary: dict[str, Any], scans: Scans, options: TrainOptions) -> None:
+def advise(summary: dict[str, Any], scans: Scans, options: BoostOptions) -> None:
     """Say what would help a training that streamed its blocks and waited for them."""
     waiting = summary["waiting_seconds"] / summary["seconds"]
     if summary["resident_share"] == 1 or not summary["rounds"]:

@@ -1,21 +1,24 @@
 """`extboost.train`: from a store or a source to a model."""
 
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 from extboost.boosting import continuing
 from extboost.boosting.checkpoints import Checkpoints
-from extboost.boosting.inputs import training_store, validation_stores
+from extboost.boosting.inputs import training_rows, validation_rows
 from extboost.boosting.job import Job
 from extboost.boosting.run import Run
+from extboost.boosting.seen import with_what_was_seen
 from extboost.boosting.summary import advise, summary_of
 from extboost.model import file
 from extboost.model.model import Model
 from extboost.options.base import keywords_of
 from extboost.options.training import TrainOptions
 from extboost.runtime.budget import Budget
+from extboost.store.view import View
 
 
 @keywords_of(TrainOptions)
@@ -36,15 +39,27 @@ def _train(data: Any, options: TrainOptions, checkpoints: Checkpoints) -> Model:
     initial = continuing.initial_model(options)
     options = continuing.with_loss_of(initial, options).following(initial.reading) if initial else options
     with ExitStack() as held:
-        job = Job(training_store(data, options, budget, held), options, initial)
-        valid = validation_stores(job.store, options, budget, held)
-        ingested = time.perf_counter()
-        curves = [(name, metric.name) for name in valid for metric in job.metrics]
-        resumed = checkpoints.begin(job.recipe(valid), job.store.bins, job.outputs, curves, job.last_round)
+        selection = training_rows(data, options, budget, held)
+        job = Job(selection.training, options, initial)
+        valid = validation_rows(selection, options, budget, held)
+        ingest_seconds = time.perf_counter() - started
+        model = grown(job, valid, checkpoints, budget)
+    rows = {"rows_left_out": selection.rows_left_out, "rows_held_out": selection.held_out and selection.held_out.rows}
+    model.summary = {"rows": job.store.rows, **rows, **(model.summary or {}), "ingest_seconds": ingest_seconds}
+    return model
+
+
+def grown(job: Job, valid: Mapping[str, View], checkpoints: Checkpoints, budget: Budget) -> Model:
+    started, curves = time.perf_counter(), [(name, metric.name) for name in valid for metric in job.metrics]
+    resumed = checkpoints.begin(job.recipe(valid), job.store.bins, job.outputs, curves, job.last_round)
+    with ExitStack() as held:
         run = Run(job, valid, resumed, budget, held)
         with closing(run.rounds()) as standings:
             for standing in standings:
                 checkpoints.note(standing)
-        summary = summary_of(run.scans, run.rounds_run, time.perf_counter() - ingested)
-        advise(summary, run.scans, options)
-    return run.model(summary | {"ingest_seconds": ingested - started})
+        summary = summary_of(run.scans, run.rounds_run, time.perf_counter() - started)
+        advise(summary, run.scans, job.options)
+    model = run.model(summary)
+    del run  # its blocks make room for a look at the features
+    model.features = with_what_was_seen(model.features, job.store)
+    return model

@@ -13,14 +13,22 @@ from extboost.boosting.standing import Standing
 from extboost.errors import DataError, UsageError, suggestion
 from extboost.losses.metrics import Metric, metrics_for
 from extboost.losses.task import Task
-from extboost.options.training import TrainOptions
+from extboost.options.training import BoostOptions
 
 
-def metrics_with(options: TrainOptions, task: Task) -> list[Metric]:
+def metrics_with(options: BoostOptions, task: Task) -> list[Metric]:
     """Those asked for, and the one to stop by."""
     metrics = metrics_for(options.metric, task)
     watched = (options.stop_metric or metrics[0].name).rpartition(":")[2]
     return metrics if watched in (metric.name for metric in metrics) else metrics + metrics_for([watched], task)
+
+
+def watched_metric(metrics: list[Metric], stop_metric: str | None, sets: list[str]) -> tuple[str, Metric]:
+    """The set and the metric that decide the best round."""
+    watched_set, _, watched = (stop_metric or "").rpartition(":")
+    if watched_set and watched_set not in sets:
+        raise UsageError(f"--stop-metric: there is no validation set {watched_set!r}.{suggestion(watched_set, sets)}")
+    return watched_set or "".join(sets[-1:]), next((each for each in metrics if each.name == watched), metrics[-1])
 
 
 class Validation:
@@ -31,13 +39,7 @@ class Validation:
         self.history: dict[str, dict[str, list[float]]] = {name: {m.name: [] for m in metrics} for name in scans}
         self.best_round: int | None = None
         self.best_score: float | None = None
-        watched_set, _, watched = (stop_metric or "").rpartition(":")
-        if watched_set and watched_set not in scans:
-            raise UsageError(
-                f"--stop-metric: there is no validation set {watched_set!r}.{suggestion(watched_set, scans)}"
-            )
-        self._watched_set = watched_set or next(reversed(list(scans)), "")
-        self._watched = next((metric for metric in metrics if metric.name == watched), metrics[-1])
+        self._watched_set, self._watched = watched_metric(metrics, stop_metric, list(scans))
         for scan in scans.values():
             scan.run(Plan(intercept=intercept))
 

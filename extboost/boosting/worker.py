@@ -14,6 +14,7 @@ from extboost.losses.targets import Targets
 from extboost.losses.task import Task
 from extboost.options.training import DEEPEST
 from extboost.store.pages import read_buffer
+from extboost.store.sides import decode_side
 from extboost.trees import leaves, partition
 from extboost.trees.draws import draw
 from extboost.trees.forest import Forest
@@ -42,7 +43,7 @@ class Worker:
 
     def targets(self, block: Block) -> Targets:
         store = self._blocks.store
-        side = {name: store.decode_side(name, block.pages[page], block.rows) for name, page in store.side_pages.items()}
+        side = {name: decode_side(name, block.pages[page], block.rows) for name, page in store.side_pages.items()}
         return Targets(self._task.encode(side.pop("label")), **side)
 
     def route(self, block: Block, order: np.ndarray, segments: np.ndarray, forest: Forest) -> None:
@@ -95,10 +96,13 @@ class Worker:
         _to_fixed_point(both, _UNWEIGHTED if weight is None else weight, step.scale, dither, out, magnitudes)
         for output, (order, segments) in enumerate(zip(block.order, block.segments, strict=True)):
             partition.restart(order, segments, output)
+            unused = self._task.objective.rows_unused(targets, output)
             if step.subsample < 1:
                 draws = both[0, output]  # no longer needed
                 draw(step.keys[output], block.first_row, draws)
-                np.greater_equal(draws, step.subsample, out=self._sides[: block.rows].view(bool))
+                unused = (draws >= step.subsample) | (False if unused is None else unused)
+            if unused is not None:
+                self._sides[: block.rows] = unused
                 partition.put_sampled_first(order, segments, self._sides, self._spare)
 
     def refit(self, block: Block, forest: Forest, sieves: list[Sieve | None], targets: Targets) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,13 +18,14 @@ from extboost.errors import StoreError, UsageError
 from extboost.options.ingest import IngestOptions
 from extboost.options.resources import Resources
 from extboost.options.scoring import STANDARD_OUTPUT, EvaluateOptions, WriteOptions
-from extboost.options.training import TrainOptions
+from extboost.options.training import CvOptions, TrainOptions
 from extboost.runtime.budget import Budget
 lazy from extboost.ingestion.preview import preview
 lazy from extboost.model.model import Model
 lazy from extboost.store.manifest import REMEDY
 
 TOP_FEATURES = 10
+SHOWN_ROUNDS = 20
 _LOADING_BYTES = 2  # for each byte of a model file
 
 ModelFile = Annotated[str, Parameter(group=FILES, help="A model file from `train`.")]
@@ -68,10 +70,7 @@ def train(
     Example: extboost train --shards /disk1/store /disk2/store --model model.json --rounds 200 --memory 2G
     """
     started, display = time.monotonic(), Display.taken_from(given)
-    if bool(sources) == bool(shards):
-        raise UsageError(
-            "Name either the data (extboost train FILE... --label COLUMN) or a store (--shards FOLDER...)."
-        )
+    _require_one_input("train", sources, shards)
     sets = validation_sets(valid) if valid else None
     check_model_path(model, chain(sources, *(sets.values() if isinstance(sets, dict) else [sets or ()])))
     with showing_progress(quiet=display.quiet):
@@ -81,6 +80,45 @@ def train(
     best = {"best_round": trained.best_round, "best_score": trained.best_score}
     report = {"model": model, **trained.summary, **best, **costs(started), "top_features": top_features(trained)}
     display.summary(report | {"history": trained.history}, unread=("history",))
+
+
+def _require_one_input(command: str, sources: Sequence[str], shards: list[str] | None) -> None:
+    if bool(sources) == bool(shards):
+        raise UsageError(
+            f"Name either the data (extboost {command} FILE... --label COLUMN) or a store (--shards FOLDER...)."
+        )
+
+
+@flags_of(CvOptions, Display)
+def cv(*sources: Sources, shards: StoreFolders = None, **given: Any) -> None:
+    """Cross-validate: at random, by entity or forward in time.
+
+    Example: extboost cv --shards store/ --folds 5 --early-stopping-rounds 20 --refit --model model.json
+    """
+    started, display = time.monotonic(), Display.taken_from(given)
+    _require_one_input("cv", sources, shards)
+    if given.get("model"):
+        check_model_path(given["model"], sources)
+    elif given.get("refit"):
+        raise UsageError("--refit trains a model on all the rows. Say where to write it with --model.")
+    with showing_progress(quiet=display.quiet):
+        result = extboost.cv(extboost.open_store(shards) if shards else source_of(sources), **given)
+    rounds = result.summary["rounds"]
+    shown = (
+        range(rounds)
+        if display.json
+        else sorted({*range(0, rounds, -(-rounds // SHOWN_ROUNDS)), result.best_round, rounds - 1})
+    )
+    curves = [(f"{name}_{kind}", getattr(result, kind)[name]) for name in result.mean for kind in ("mean", "spread")]
+    report = {
+        "model": given.get("model"),
+        **{key: getattr(result, key) for key in ("metric", "best_round", "best_score", "best_spread")},
+        **result.summary,
+        **costs(started),
+        "by_round": [{"round": number} | {name: curve[number] for name, curve in curves} for number in shown],
+        "folds": result.folds,
+    }
+    display.answer(report, unread=("folds",))
 
 
 def _loaded(model: str, given: dict[str, Any]) -> Model:

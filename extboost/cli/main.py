@@ -26,6 +26,7 @@ INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143
 _USAGES: dict[Callable[..., None], str] = {
     commands.ingest: "SOURCE... --label COLUMN --shards FOLDER... [OPTIONS]",
     commands.train: "(SOURCE... --label COLUMN | --shards FOLDER...) --model FILE [OPTIONS]",
+    commands.cv: "(SOURCE... --label COLUMN | --shards FOLDER...) [OPTIONS]",
     commands.predict: "SOURCE... --model FILE [--output FILE] [OPTIONS]",
     commands.evaluate: "SOURCE... --model FILE [OPTIONS]",
     commands.info: "(--shards FOLDER... | --model FILE) [OPTIONS]",

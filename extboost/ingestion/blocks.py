@@ -22,6 +22,7 @@ from extboost.store.pages import StoredPage
 from extboost.store.writer import BlockWriter
 
 _BYTES_PER_ENTRY = 64  # while a sparse block is coded
+_KEPT_BYTES = 24  # for a value as it is read, joined and stored
 
 
 class BlockMaker:
@@ -31,7 +32,7 @@ class BlockMaker:
         self._rows = rows
         self._coding = coding
         self._workspace = workspace
-        self._encoder = Encoder(coding, rows.label, rows.columns.roles, counts_outside)
+        self._encoder = Encoder(coding, rows.label, rows.columns, counts_outside)
         self._threads = workspace.threads
         self._most_entries = block_entries(coding.bins.features)
         if rows.entries:
@@ -48,6 +49,7 @@ class BlockMaker:
     def write(self, writer: BlockWriter, compression: Compression) -> Census:
         rows = self._rows
         rows_held = min(2 * RANGE_ROWS + self._threads * self._coding.block_rows, rows.count)
+        self._workspace.budget.require(_KEPT_BYTES * rows_held * len(rows.columns.kept), "Keeping that many columns")
         *earlier, last = panels = rows.panels(8 * rows_held)
         with stage("Binning", rows.count, "rows") as advance:
             spool = Spool(self._workspace) if earlier else None
@@ -62,7 +64,7 @@ class BlockMaker:
                     parts.append(self._encoder.numbered_part(chunk, findings))
                 return chunk.rows, parts, compression.stored(self._encoder.pages(chunk, parts), chunk.rows)
 
-            fields = [*last.values(), *rows.columns.roles.values()]
+            fields = [*last.values(), *rows.columns.roles.values(), *(kept.field for kept in rows.columns.kept)]
             with closing(self._each_block(finish, fields, shared_advance(advance, len(panels)))) as blocks:
                 for count, parts, pages in blocks:
                     writer.write(count, pages)
@@ -73,7 +75,7 @@ class BlockMaker:
         if rows.source.is_sparse and self._coding.bins.zero_as_missing:
             numbered = self._missing[len(self._coding.bins.fields) :]
             np.subtract(rows.count, numbered, out=numbered)
-        return Census(rows.label, rows.sparse_width, rows.left_out, self._missing, self._entries, None)
+        return Census(rows.label, rows.sparse_width, rows.left_out, rows.filtered, self._missing, self._entries, None)
 
     def outside_report(self) -> dict[str, Any]:
         """How much of these rows the cuts and vocabularies were not made for, worst first."""
@@ -81,6 +83,7 @@ class BlockMaker:
         return {
             "rows": count,
             "rows_left_out": self._rows.left_out,
+            "rows_filtered": self._rows.filtered,
             "outside": [
                 {"name": self._coding.bins.name(feature), "values": values, "share": values / count}
                 for feature, values in self._outside.most_common()

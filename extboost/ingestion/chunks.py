@@ -109,4 +109,4 @@ def filtered(batch: Batch, keep: np.ndarray) -> Batch:
         name: column[rows] if isinstance(column, np.ndarray) else take(column, rows)
         for name, column in batch.columns.items()
     }
-    return Batch(len(rows), columns, sparse, lambda row: place(int(rows[row])))
+    return Batch(len(rows), columns, sparse, lambda row: place(int(rows[row])), batch.spelling)

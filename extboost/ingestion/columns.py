@@ -1,17 +1,19 @@
 """Which columns of a source are read, and what for."""
 
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from extboost.errors import DataError, UsageError, suggestion
+from extboost.filters.condition import Condition
 from extboost.options.base import flag
 from extboost.options.ingest import ROLES, Roles
-from extboost.sources.batch import Field, Kind
+from extboost.sources.batch import Field, Kind, Typed
 from extboost.sources.source import Source
 from extboost.store.store import Store
+from extboost.store.view import View
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,18 @@ class Columns:
     # Of a sparse source's numbered columns, `--features` keeps only the listed and `--drop` all the others.
     listed: tuple[int, ...] = ()
     keeps_only_listed: bool = False
+    kept: tuple[Typed, ...] = ()
+    condition: Condition | None = None
+
+    @property
+    def fields(self) -> list[Field]:
+        """All that are stored."""
+        return list(dict.fromkeys([*self.roles.values(), *self.features.values(), *(c.field for c in self.kept)]))
+
+    @property
+    def deciding(self) -> list[Field]:
+        """Those that say whether a row is stored."""
+        return [self.roles["label"], *(self.condition.fields if self.condition else ())]
 
     @property
     def role_names(self) -> dict[str, str]:
@@ -64,14 +78,23 @@ def choose_columns(source: Source, options: Roles) -> Columns:
     inferred = [roles["label"], *names]
     categorical = {*options.categorical, *([roles["group"]] if "group" in roles else [])}
     label, *features = source.infer(inferred, [name for name in inferred if name in categorical])
-    fields = _role_fields(roles, label.kind)
+    fields = role_fields(roles, label.kind)
     for field in set(features).difference(fields.values()):
         if field.name in roles.values():
             raise UsageError(f"{field.name!r} has a role that needs numbers, but as a feature it is a {field.kind}.")
     return Columns(fields, dict(enumerate(features)), tuple(listed.values()), bool(options.features))
 
 
-def match_columns(source: Source, reference: Store) -> Columns:
+def with_kept(source: Source, columns: Columns, names: Sequence[str], categorical: Sequence[str]) -> Columns:
+    """The roles that a training may change are always kept, apart from the label, which has its own page."""
+    numbered = {name for name in names if source.is_sparse and column_number(name) is not None}
+    _require_columns(source, {*source.names, *numbered}, "keep", names)
+    roles = [field.name for role, field in columns.roles.items() if role not in ("label", "group")]
+    wanted = [name for name in dict.fromkeys([*names, *roles]) if name != columns.roles["label"].name]
+    return replace(columns, kept=tuple(source.typed(wanted, categorical, columns.fields)))
+
+
+def match_columns(source: Source, reference: Store | View) -> Columns:
     """The reference's roles and features, as this source has them."""
     known = set(source.names)
     own = _named_roles(source, Roles())
@@ -81,23 +104,26 @@ def match_columns(source: Source, reference: Store) -> Columns:
     features = {
         at: bins.fields[at] if at < len(bins.fields) else Field(bins.name(at), Kind.NUMBER) for at in range(named)
     }
-    for role, name in [*roles.items(), *(("feature", field.name) for field in features.values())]:
-        is_numbered = source.is_sparse and role == "feature" and column_number(name) is not None
+    renamed = {name: roles[role] for role, name in reference.roles.items()}
+    kept = tuple(replace(column, name=renamed.get(column.name, column.name)) for column in reference.coding.kept)
+    others = [*(("feature", field.name) for field in features.values()), *(("kept", column.name) for column in kept)]
+    for role, name in [*roles.items(), *others]:
+        is_numbered = source.is_sparse and role not in ROLES and column_number(name) is not None
         if name not in known and not is_numbered:
             raise DataError(
                 f"{source.name} has no column {name!r}, which the training data has as a {role} column. "
                 f"Add it, or rename the one that holds it.{suggestion(name, known)}{_header_hint(source)}"
             )
-    return Columns(_role_fields(roles, Kind.CATEGORY if reference.label.is_text else Kind.NUMBER), features)
+    return Columns(role_fields(roles, Kind.CATEGORY if reference.label.is_text else Kind.NUMBER), features, kept=kept)
 
 
 def _named_roles(source: Source, options: Roles) -> dict[str, str]:
     defaults = {"label": source.default_label, "weight": source.default_weight, "group": source.default_group}
     names = {role: defaults.get(role) if getattr(options, role) is None else getattr(options, role) for role in ROLES}
-    return {role: name for role, name in names.items() if name is not None}
+    return {role: name for role, name in names.items() if name}
 
 
-def _role_fields(roles: Mapping[str, str], label_kind: Kind) -> dict[str, Field]:
+def role_fields(roles: Mapping[str, str], label_kind: Kind) -> dict[str, Field]:
     if label_kind == Kind.TIME:
         raise DataError(
             f"The label {roles['label']!r} holds dates or times. Turn it into a number, such as a duration."

@@ -11,11 +11,11 @@ from extboost.binning.codes import code_entries, number_codes, place_codes
 from extboost.binning.labels import LabelSummary
 from extboost.binning.numbers import order_by_column
 from extboost.ingestion.chunks import Chunk, query_starts
-from extboost.ingestion.labels import label_coder
+from extboost.ingestion.columns import Columns
+from extboost.ingestion.exact_pages import SideEncoder, kept_page
 from extboost.sources.batch import Field
-from extboost.store.contents import Coding
+from extboost.store.contents import Coding, with_own_pages
 from extboost.store.layout import SPARSE
-from extboost.store.sides import encode_side
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,11 @@ class Findings:
 class Encoder:
     """Threads may share it."""
 
-    def __init__(self, coding: Coding, label: LabelSummary, roles: Mapping[str, Field], counts_outside: bool) -> None:
+    def __init__(self, coding: Coding, label: LabelSummary, columns: Columns, counts_outside: bool) -> None:
         self._coding = coding
-        self._roles = roles
+        self._columns, self._sides = columns, SideEncoder(columns.role_names, label)
         self._counts_outside = counts_outside
         self._coders = {feature: TextCoder(vocabulary) for feature, vocabulary in coding.bins.vocabularies.items()}
-        self._label_coder = label_coder(label) if label.is_text else None
         layout, named = coding.layout, len(coding.bins.fields)
         in_lanes = named + np.flatnonzero(layout.word[named:] != SPARSE)
         zero_digits = layout.usual_code[in_lanes].astype(np.int64) * layout.divisor[in_lanes] << layout.shift[in_lanes]
@@ -136,25 +135,15 @@ class Encoder:
                 words[number] = words[number] + word if number in words else word
         features = np.concatenate([part.features for part in parts])
         ends = np.concatenate([part.entry_counts for part in parts]).cumsum(dtype=np.uint32)
-        header = np.array([len(features)] if len(features) else [], np.uint32)
-        sparse_page = np.concatenate([header, features, ends, *(part.entries for part in parts)])
-        return [*(words[number] for number in range(len(words))), sparse_page, *self._side_pages(chunk)]
-
-    def _side_pages(self, chunk: Chunk) -> list[np.ndarray]:
-        names = {role: column.name for role, column in self._roles.items()}
-        if self._label_coder:
-            sides = [np.concatenate([self._label_coder.codes(piece) for piece in chunk.pieces(names["label"])])]
-        else:
-            sides = [chunk.numbers(names["label"])]
-        if "weight" in names:
-            sides.append(chunk.numbers(names["weight"]))
-        offsets = [chunk.numbers(names["offset"])] if "offset" in names else []
-        offsets += [np.log(chunk.numbers(names["exposure"]))] if "exposure" in names else []
-        if offsets:
-            sides.append(np.sum(offsets, axis=0))
-        pages = [encode_side(side) for side in sides]
-        if "group" in names:
-            ids = chunk.hashes(names["group"])
+        heading = np.concatenate([np.array([len(features)] if len(features) else [], np.uint32), features, ends])
+        entries = np.concatenate([part.entries for part in parts])
+        runs = np.split(entries, self._coding.layout.entries_before_runs(heading)[1:-1])
+        pages = [*(words[number] for number in range(len(words))), heading, *runs]
+        if group := self._columns.roles.get("group"):
+            ids = chunk.hashes(group.name)
             starts = query_starts(ids)[chunk.continues_query :]
-            pages += [np.append(starts, chunk.rows).astype(np.uint32), ids[starts]]
-        return pages
+            pages += [*self._sides.pages(chunk, starts), ids[starts]]
+        else:
+            pages += self._sides.pages(chunk, None)
+        kept = with_own_pages(self._columns.kept, self._columns.role_names)
+        return pages + [kept_page(chunk, column) for column in kept]

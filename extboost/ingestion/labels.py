@@ -68,8 +68,8 @@ class LabelTally:
             label = labels[row].as_py()
             hint = stripping_hint(label, self._known.values) or suggestion(label, map(str, self._known.values))
             raise DataError(
-                f"{batch.place(row)}: the label {label!r} is not one of the training data's. Correct or remove the "
-                f"row, or ingest all the data together.{hint}"
+                f"{batch.place(row)}: the label {label!r} is not one of the training data's. Correct the row, leave "
+                f"it out with --where, or train with that class.{hint}"
             )
         self._texts.add([labels])
         if not self._texts.is_exact:

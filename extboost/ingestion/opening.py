@@ -1,6 +1,7 @@
 """Opening data for a new store, or to be read as an existing store's was."""
 
 import os
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import Any, cast
@@ -9,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from extboost.errors import DataError
-from extboost.ingestion.columns import Columns, choose_columns, column_number, match_columns
+from extboost.filters.condition import Condition
+from extboost.ingestion.columns import Columns, choose_columns, column_number, match_columns, with_kept
 from extboost.options.ingest import StoreOptions
 from extboost.options.reading import Reading
 from extboost.runtime.progress import log
@@ -25,12 +27,18 @@ from extboost.sources.spelling import Spelling
 from extboost.sources.unnamed import has_no_names, matrix_in, numbered_width, shifted_matrix
 from extboost.store.contents import Coding
 from extboost.store.store import Store
+from extboost.store.view import View
 
 
-def open_rows(data: Any, options: StoreOptions, reference: Store | None) -> tuple[Source, Columns]:
-    """The source and the use of its columns. With a `reference`, values mean what they did in its rows."""
+def open_rows(
+    data: Any, options: StoreOptions, reference: Store | View | None, keep: Sequence[str] = ()
+) -> tuple[Source, Columns]:
+    """The source and the use of its columns.
+
+    With a `reference`, values mean what they did in its rows, and its filter applies unless `options` has another.
+    """
     if reference:
-        options = options.following(reference.contents.coding.reading)
+        options = options.following(reference.coding.reading)
     source = open_source(data, options)
     if not options.side_files:
         mention_side_files(data)
@@ -38,19 +46,21 @@ def open_rows(data: Any, options: StoreOptions, reference: Store | None) -> tupl
         _check_width(data, source, options, reference)
         columns = match_columns(source, reference)
     else:
-        columns = choose_columns(source, options)
+        columns = with_kept(source, choose_columns(source, options), keep, options.categorical)
         _mention_row_index(source, columns)
+    where = reference.coding.where if reference and options.where is None else options.conditions
+    columns = replace(columns, condition=Condition.on_source(where, source, options.categorical, columns.fields))
     label = columns.roles["label"]
     if options.strip_label and label.kind is Kind.CATEGORY:
         source = cast(Source, _StrippedLabels(source, label, options))
     return source, columns
 
 
-def remembering(coding: Coding, source: Source, reading: Reading) -> Coding:
+def remembering(coding: Coding, source: Source, options: StoreOptions) -> Coding:
     """The coding, with what later data must know of how this source was read."""
     named = [name for name in coding.roles.values() if column_number(name) is None]
     width = None if source.is_sparse else numbered_width(source, named)
-    return replace(coding, reading=reading.meanings(), width=width)
+    return replace(coding, reading=options.meanings(), width=width, where=options.conditions)
 
 
 def stripped_labels(labels: pa.Array, reading: Reading) -> pa.Array:
@@ -97,8 +107,8 @@ def _mention_row_index(source: Source, columns: Columns) -> None:
         )
 
 
-def _check_width(data: Any, source: Source, reading: Reading, reference: Store) -> None:
-    width, expected = numbered_width(source), reference.contents.coding.width
+def _check_width(data: Any, source: Source, reading: Reading, reference: Store | View) -> None:
+    width, expected = numbered_width(source), reference.coding.width
     if width is None or reading.column_names or not has_no_names(data, source, reading):
         return
     if source.is_sparse and matrix_in(data) is not None and width + 1 == reference.sparse_width:

@@ -9,6 +9,7 @@ from typing import Any, cast
 from extboost.ingestion.blocks import BlockMaker
 from extboost.ingestion.columns import Columns
 from extboost.ingestion.opening import open_rows
+from extboost.ingestion.reference import reference_of
 from extboost.ingestion.rows import Rows
 from extboost.ingestion.survey import survey
 from extboost.ingestion.workspace import Workspace
@@ -20,7 +21,6 @@ from extboost.sources.source import Source
 from extboost.store.compression import Compression
 from extboost.store.contents import Contents
 from extboost.store.description import describe
-from extboost.store.store import open_store
 from extboost.store.writer import BlockWriter
 
 _SAMPLE_ROWS = 2**16
@@ -33,12 +33,12 @@ def preview(source: Any, options: IngestOptions) -> dict[str, Any]:
 
     A source that can be read only once has no `rows` or `expected_bytes`, and loses its first rows.
     """
-    reference = open_store(options.shards) if options.append else None
-    opened, columns = open_rows(source, options, reference)
+    reference = reference_of(options)
+    opened, columns = open_rows(source, options, reference, options.keep)
     with Workspace(options, Budget.of(options.memory)) as workspace:
         head = _Head(opened, columns, workspace)
         rows = Rows(cast(Source, head), columns, workspace, reference)
-        coding = reference.contents.coding if reference else survey(rows, options, workspace)
+        coding = reference.coding if reference else survey(rows, options, workspace)
         writer = BlockWriter([Path()], [workspace.enter_context(io.BytesIO())])
         census = BlockMaker(rows, coding, workspace).write(
             writer, Compression(options, (), head.all_rows or rows.count)
@@ -51,7 +51,7 @@ def preview(source: Any, options: IngestOptions) -> dict[str, Any]:
         "sampled_rows": head.rows,
         "bytes_per_row": round(bytes_per_row, 1),
         "expected_bytes": None if head.all_rows is None else round(bytes_per_row * head.all_rows),
-        **{key: sample[key] for key in ("features", "sparse_width", "roles", "label", "other_columns")},
+        **{key: sample[key] for key in ("features", "sparse_width", "roles", "kept", "label", "other_columns")},
         "columns": [{key: value for key, value in column.items() if key != "bytes"} for column in sample["columns"]],
     }
 
@@ -64,7 +64,7 @@ class _Head:
     def __init__(self, source: Source, columns: Columns, workspace: Workspace) -> None:
         self._source = source
         self._batches: list[Batch] = []
-        fields = list(dict.fromkeys([*columns.roles.values(), *columns.features.values()]))
+        fields = list(dict.fromkeys([*columns.fields, *columns.deciding]))
         self.rows = seen = values = 0
         must_count = source.rows is None and source.rereadable
         with closing(source.batches(fields, memory=workspace.memory // 2, threads=workspace.threads)) as batches:

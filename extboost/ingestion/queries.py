@@ -30,7 +30,7 @@ class QueryLog:
 
     def add_stored(self, store: Store) -> None:
         """Note the queries of a store that is being appended to."""
-        page = store.contents.coding.training_pages
+        page = store.coding.training_pages
         with store.reader() as reader:
             for block, size in enumerate(store.contents.table.sizes[:, page]):
                 ids = np.empty(size // 8, np.uint64)

@@ -14,10 +14,11 @@ from extboost.ingestion.columns import Columns
 from extboost.ingestion.labels import LabelTally, check_roles, is_present
 from extboost.ingestion.queries import QueryLog
 from extboost.ingestion.workspace import Spool, Workspace
-from extboost.runtime.progress import stage
+from extboost.runtime.progress import log, stage
 from extboost.sources.batch import Batch, Field, SparseRows
 from extboost.sources.source import Source
 from extboost.store.store import Store
+from extboost.store.view import View
 
 # Shares of the workspace's memory. They overlap, since the batches that a panel holds are counted by the reader too.
 _READER_SHARE = 0.65
@@ -27,24 +28,29 @@ _READER_COLUMN_BYTES = 4_400_000
 
 
 class Rows:
-    """The rows that have a label. A source that is costly to read, or can be read only once, is spooled."""
+    """The rows that pass the filter and have a label. A source that is costly or impossible to reread is spooled."""
 
     def __init__(
-        self, source: Source, columns: Columns, workspace: Workspace, reference: Store | None, appending: bool = False
+        self,
+        source: Source,
+        columns: Columns,
+        workspace: Workspace,
+        reference: Store | View | None,
+        appending: bool = False,
     ) -> None:
         self.source = source
         self.columns = columns
         self._workspace = workspace
-        self.count = self.left_out = self.entries = 0
+        self.count = self.left_out = self.filtered = self.entries = 0
         self.sparse_width = (source.sparse_width or 0) if source.is_sparse else None
         self._spool = None if source.cheap and source.rereadable else Spool(workspace)
         self._cache: ColumnCache | None = None
         self._tickets: list[tuple[int, np.ndarray]] = []
-        self._spooled = _distinct([*columns.roles.values(), *columns.features.values()])
+        self._spooled = columns.fields
 
         labels = LabelTally(columns.roles["label"], reference.label if reference else None)
         queries = QueryLog(columns.roles["group"].name, workspace) if "group" in columns.roles else None
-        if queries and reference and appending:
+        if queries and isinstance(reference, Store) and appending:
             queries.add_stored(reference)
         self._inspect(labels, queries)
         self.label = labels.summary(source.type_name(columns.roles["label"].name))
@@ -53,12 +59,13 @@ class Rows:
 
     def _inspect(self, labels: LabelTally, queries: QueryLog | None) -> None:
         roles = self.columns.roles
-        fields = self._spooled if self._spool else _distinct(roles.values())
+        fields = _distinct([*(self._spooled if self._spool else roles.values()), *self.columns.deciding])
         weighs_anything = "weight" not in roles
         with stage("Reading", self.source.rows, "rows") as advance, closing(self._read(fields)) as batches:
             for whole in batches:
-                batch = self._labelled(whole)
-                self.left_out += whole.rows - batch.rows
+                batch, passed = self._wanted(whole)
+                self.filtered += whole.rows - passed
+                self.left_out += passed - batch.rows
                 if batch.rows:
                     check_roles(batch, roles)
                     labels.add(batch)
@@ -67,6 +74,8 @@ class Rows:
                     weighs_anything = weighs_anything or bool(batch.columns[roles["weight"].name].any())
                     self._keep(batch)
                 advance(whole.rows)
+        if self.columns.condition and self.filtered and not (self.count or self.left_out):
+            raise self.columns.condition.refusal(self.source.name, self.filtered)
         if not self.count:
             cause = f"no row with a label in {roles['label'].name!r}" if self.left_out else "no rows"
             raise DataError(f"{self.source.name} has {cause}. Check that it is the right data.")
@@ -93,11 +102,14 @@ class Rows:
                 )
             row -= batch.rows
 
+    def log_left_out(self) -> None:
+        log_left_out(self.source.name, self.filtered, self.left_out)
+
     def start_cache(self) -> ColumnCache | None:
         """A cache for the caller to fill, if one would pay. Later passes then draw on it."""
         if not self._spool:
-            roles = self.columns.roles.values()
-            fields = [field for field in self.columns.features.values() if field not in roles]
+            exact = {*self.columns.roles.values(), *(column.field for column in self.columns.kept)}
+            fields = [field for field in self.columns.features.values() if field not in exact]
             self._cache = ColumnCache.if_worthwhile(self.source, fields, self.count, self._workspace)
         return self._cache
 
@@ -133,7 +145,7 @@ class Rows:
         memory = self._workspace.memory / readers
         decoded = 0 if self._spool else sum(not self._is_cached(field) for field in features)
         needs = (
-            len(features) * column_bytes / (memory * _PANEL_SHARE),
+            (len(features) + len(self.columns.kept)) * column_bytes / (memory * _PANEL_SHARE),
             decoded * min(_READER_COLUMN_BYTES, 32 * self.count) / (memory * _READER_SHARE),
             len(features) / (most or math.inf),
         )
@@ -149,14 +161,19 @@ class Rows:
         memory = int(self._workspace.memory * _READER_SHARE / readers)
         return self.source.batches(fields, memory=memory, threads=self._workspace.threads // readers)
 
-    def _labelled(self, batch: Batch) -> Batch:
-        return filtered(batch, is_present(batch.columns[self.columns.roles["label"].name]))
+    def _wanted(self, batch: Batch) -> tuple[Batch, int]:
+        """The rows to store, and how many passed the filter."""
+        condition = self.columns.condition
+        passes = condition.holds(batch.columns) if condition and batch.rows else np.ones(batch.rows, bool)
+        has_label = is_present(batch.columns[self.columns.roles["label"].name])
+        return filtered(batch, passes & has_label), int(np.count_nonzero(passes))
 
     def _reread(self, fields: list[Field], readers: int) -> Iterator[Batch]:
-        if self.left_out:
-            fields = _distinct([*fields, self.columns.roles["label"]])
+        is_partial = bool(self.left_out or self.filtered)
+        if is_partial:
+            fields = _distinct([*fields, *self.columns.deciding])
         with closing(self._read(fields or [self.columns.roles["label"]], readers)) as batches:
-            yield from map(self._labelled, batches) if self.left_out else batches
+            yield from (self._wanted(batch)[0] for batch in batches) if is_partial else batches
 
     def _unspooled(self, spool: Spool, fields: list[Field]) -> Iterator[Batch]:
         position = {field: at for at, field in enumerate(self._spooled)}
@@ -168,10 +185,16 @@ class Rows:
             sparse = spool.get(ticket[len(position) :])
 
             def place(row: int, first: int = first) -> str:
-                return f"{self.source.name}, {'labelled ' if self.left_out else ''}row {first + row:,}"
+                return f"{self.source.name}, {'stored ' if self.left_out or self.filtered else ''}row {first + row:,}"
 
             yield Batch(rows, columns, SparseRows(*sparse) if sparse else None, place)
             first += rows
+
+
+def log_left_out(source_name: str, filtered: int, unlabelled: int) -> None:
+    for count, cause in ((filtered, "do not meet --where"), (unlabelled, "have no label")):
+        if count:
+            log.info("Left out %s rows of %s that %s.", f"{count:,}", source_name, cause)
 
 
 def _distinct(fields: Iterable[Field]) -> list[Field]:

@@ -66,16 +66,16 @@ def survey(rows: Rows, options: StoreOptions, workspace: Workspace) -> Coding:
         fields, np.concatenate(numbers), cut_starts, whole.values, whole.keeps_64_bits, vocabularies,
         options.zero_as_missing,
     )  # fmt: skip
-    layout = plan_layout(bins.code_counts, whole.usual_code, whole.unusual_share, options.layout == "dense")
+    dense = options.layout == "dense"
+    layout = plan_layout(bins.code_counts, whole.usual_code, whole.unusual_share, dense, len(fields))
     # A sparse source's entries are counted as they come; those of named columns are known only once coded.
     # Sorting can gather them all in one block, so allow for that too, up to eight times the usual limit.
     shares = whole.unusual_share[: len(fields)][layout.word[: len(fields)] == SPARSE]
     entries_per_row = max(shares.sum(), len(shares) / 8)
     classes = 1 if rows.columns.roles.keys() & {"group", "exposure"} else likely_classes(rows.label)
-    max_bin, most_rows = options.max_bin, block_rows(layout.words, entries_per_row, classes)
-    return Coding(
-        bins, layout, rows.columns.role_names, max_bin if max_bin == "all" else int(max_bin), most_rows, ranges
-    )
+    max_bin = options.max_bin if options.max_bin == "all" else int(options.max_bin)
+    most_rows = block_rows(layout.words, entries_per_row, classes)
+    return Coding(bins, layout, rows.columns.role_names, max_bin, most_rows, ranges, kept=rows.columns.kept)
 
 
 def _require_room(runs: Sequence[Cuts], workspace: Workspace, growth: float = 1) -> None:

@@ -85,6 +85,10 @@ class Objective(ABC):
     def gradients(self, targets: Targets, margins: np.ndarray, gradient: np.ndarray, hessian: np.ndarray) -> None:
         """Fill `gradient` and `hessian`, without row weights. Safe to call from several threads."""
 
+    def rows_unused(self, targets: Targets, output: int) -> np.ndarray | None:
+        """Which rows have no part in this output's tree, if any."""
+        return None
+
     def transform(self, margins: np.ndarray) -> np.ndarray:
         """Predictions as users get them: (rows,) for one output, otherwise (rows, outputs)."""
         predictions = self.inverse_link(margins)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from extboost.errors import UsageError
 from extboost.options.base import Options
@@ -48,7 +48,21 @@ class Roles(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class StoreOptions(Roles, Reading, Resources):
+class Filter(Options):
+    where: str | None = None
+    """Use only the rows that meet a condition, such as "fare > 0 and city in ('Oslo', 'Rome')"."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("where", lambda text: isinstance(text, str), 'text, such as "fare > 0"')
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        return (self.where,) if self.where else ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoreOptions(Roles, Filter, Reading, Resources):
     """What `ingest` shares with `train` on a source."""
 
     max_bin: int | Literal["all"] = 256
@@ -84,8 +98,15 @@ class IngestOptions(StoreOptions):
     """Replace the store that the folders hold."""
     append: bool = False
     """Add the rows to the store that the folders hold, under its cuts."""
+    keep: Sequence[str] = ()
+    """Columns to store exactly too, so that training can take them as a label or weight, or filter or split by them."""
+    reference: Sequence[str | Path] | Any = ()
+    """The folders of a store whose columns and cuts this one takes, to serve it as --valid-shards."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.require("keep", lambda names: all(isinstance(name, str) for name in names), "column names")
+        if self.reference and self.append:
+            raise UsageError("--append keeps the cuts that the store has. Leave out --reference.")
         if self.overwrite and self.append:
             raise UsageError("--overwrite replaces the store and --append adds to it. Give only one of them.")

@@ -92,17 +92,40 @@ class TreeOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainOptions(StoreOptions, TreeOptions, LossOptions):
+class BoostOptions(StoreOptions, TreeOptions, LossOptions):
+    """What `train` shares with `cv`."""
+
     rounds: int = 100
     """Boosting rounds."""
-    valid: Any = None
-    """Data to score after each round, or a dict of named sets."""
     metric: Sequence[str | Callable[..., Any]] = ()
     """Metrics for the validation data. Default: the objective's own."""
     early_stopping_rounds: int | None = None
     """Stop after this many rounds without a better validation score, and keep the best model."""
     stop_metric: str | None = None
     """The metric that decides the best round, as auc or SET:auc. Default: the last metric on the last set."""
+    split_by: str | None = None
+    """Hold out rows by this column, such as a customer id, so that each of its values is on one side only."""
+    split_seed: int = 0
+    """Seed for choosing the rows to hold out."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_whole("rounds", 1)
+        self.require_whole("early_stopping_rounds", 1)
+        self.require_columns("split_by")
+        self.require("split_seed", lambda seed: hasattr(seed, "__index__"), "a whole number")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions(BoostOptions):
+    valid: Any = None
+    """Data to score after each round, or a dict of named sets."""
+    valid_fraction: float | None = None
+    """Share of the rows to hold out at random and score after each round. With --split-by, the default is 0.2."""
+    valid_where: str | None = None
+    """Hold out the rows that meet a condition, such as "day >= '2023-02-15'", and score them after each round."""
+    valid_shards: Sequence[str | Path] = ()
+    """The folders of a store to score after each round, ingested with --reference to this one."""
     init_model: Any = None
     """A model, or its file, to add rounds to."""
     callbacks: Sequence[Callable[..., Any]] = ()
@@ -117,13 +140,43 @@ class TrainOptions(StoreOptions, TreeOptions, LossOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require_whole("rounds", 1)
+        self.require("valid_fraction", lambda share: 0 < share < 1, "above 0 and below 1")
+        self.require("valid_where", lambda text: isinstance(text, str), 'text, such as "year >= 2024"')
+        if self.valid_where and (self.valid_fraction or self.split_by):
+            other = "--split-by" if self.split_by else "--valid-fraction"
+            raise UsageError(f"--valid-where and {other} both choose the rows to hold out. Give only one of them.")
+        if self.split_seed and not (self.valid_fraction or self.split_by):
+            raise UsageError("--split-seed has no effect without --valid-fraction or --split-by.")
         self.require("model", lambda path: isinstance(path, str | os.PathLike), "a file to write (see --init-model)")
         self.require("checkpoint_seconds", lambda seconds: seconds >= 0, "0 or more")
         if self.model is None and (self.resume or self.checkpoint_seconds != TrainOptions.checkpoint_seconds):
             raise UsageError('A checkpoint is kept beside the model. Name that with model="model.json".')
-        self.require_whole("early_stopping_rounds", 1)
         self.require("callbacks", lambda callbacks: all(map(callable, callbacks)), "functions")
         for name in ("early_stopping_rounds", "stop_metric", "metric"):
-            if getattr(self, name) and self.valid is None:
-                raise UsageError(f"{flag(name)} needs data to score. Add --valid.")
+            if getattr(self, name) and self.valid is None and not (self.holds_out or self.valid_shards):
+                raise UsageError(f"{flag(name)} needs data to score. Add --valid or --valid-fraction.")
+
+    @property
+    def holds_out(self) -> bool:
+        return bool(self.valid_fraction or self.valid_where or self.split_by)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CvOptions(BoostOptions):
+    folds: int = 5
+    """How many models to train, each scored on rows that it did not learn from."""
+    forward: str | None = None
+    """A column of times. It is cut into folds + 1 periods, and each is scored by a model of those before it."""
+    refit: bool = False
+    """Then train on all the rows, for the best number of rounds."""
+    model: str | Path | None = None
+    """Where to write the model of --refit."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_whole("folds", 2, 100)
+        self.require_columns("forward")
+        if self.forward and (self.split_by or self.split_seed):
+            raise UsageError("--forward divides the rows by time alone. Leave out --split-by and --split-seed.")
+        if self.model is not None and not self.refit:
+            raise UsageError("Cross-validation keeps no model. Add --refit to train one on all the rows.")

@@ -26,6 +26,19 @@ class Field:
 
 
 @dataclass(frozen=True)
+class Typed:
+    """A field, with the Arrow type that its source gave it."""
+
+    name: str
+    kind: Kind
+    type_name: str
+
+    @property
+    def field(self) -> Field:
+        return Field(self.name, self.kind)
+
+
+@dataclass(frozen=True)
 class SparseRows:
     """The numbered columns of a sparse source, by row. Column `i` is named `f{i}`; an absent entry is 0."""
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from extboost.errors import DataError, suggestion
 from extboost.runtime.progress import log
-from extboost.sources.batch import Batch, Field, Kind, SparseRows
+from extboost.sources.batch import Batch, Field, Kind, SparseRows, Typed
 from extboost.sources.convert import convert, shown
 from extboost.sources.inference import Finding, survey
 from extboost.sources.memory import TablePart
@@ -98,6 +98,12 @@ class Source:
             if self._findings[name].doubt:
                 log.warning("Column %r %s", name, self._findings[name].doubt)
         return tuple(Field(name, Kind.CATEGORY if name in categorical else self._findings[name].kind) for name in names)
+
+    def typed(self, names: Sequence[str], categorical: Collection[str], known: Iterable[Field]) -> list[Typed]:
+        """As `infer`, with types. A column that is in `known` keeps its kind."""
+        kinds = {field.name: field.kind for field in known}
+        kinds |= {field.name: field.kind for field in self.infer([n for n in names if n not in kinds], categorical)}
+        return [Typed(name, kinds[name], self.type_name(name)) for name in names]
 
     def type_name(self, name: str) -> str:
         """The column's Arrow type; for text files, the type that its leading values suggest."""

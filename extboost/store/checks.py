@@ -67,6 +67,8 @@ def _check_bins(bins: Bins) -> None:
 def _check_layout(layout: Layout, codes: np.ndarray) -> None:
     _require_arrays(layout, "i4", codes.shape, "word", "shift", "divisor", "usual_code")
     _require_arrays(layout, "i4", (layout.words,), "lane_bits")
+    _require_arrays(layout, "i4", (max(len(layout.run_starts), 1),), "run_starts")
+    require(layout.run_starts[0] == 0 and (np.diff(layout.run_starts.astype(int)) > 0).all(), "its runs are unsorted")
     require(np.isin(layout.lane_bits, (8, 16, 32)).all(), "a lane has an unknown width")
     require(layout.word.min() >= SPARSE and layout.word.max() < layout.words, "a feature is in no word")
     require(((layout.usual_code >= 0) & (layout.usual_code < codes)).all(), "a usual code is out of range")
@@ -89,6 +91,9 @@ def _check_coding(coding: Coding) -> None:
     require(coding.max_bin == "all" or _is_count(coding.max_bin), "its max_bin is not a number")
     require(coding.width is None or _is_count(coding.width), "its width is not a number")
     _require_arrays(coding, "f8", (len(coding.bins.fields), 2), "ranges")
+    is_named = _are_distinct_texts([c.name for c in coding.kept]) and all(type(c.type_name) is str for c in coding.kept)
+    require(is_named and Kind.VERBATIM not in {column.kind for column in coding.kept}, "a kept column is misnamed")
+    require(all(isinstance(text, str) for text in coding.where), "its filter is not text")
     require(coding.reading.keys() <= {*MEANINGS}, "it has an unknown reading option")
     try:
         Reading(**coding.reading)
@@ -99,7 +104,8 @@ def _check_coding(coding: Coding) -> None:
 def _check_census(census: Census, coding: Coding) -> None:
     _require_arrays(census, "i8", (coding.bins.features,), "missing_counts")
     _require_arrays(census, "i8", (coding.listed_features + 1,), "entry_counts")
-    require(_is_count(census.rows_left_out) and _is_count(census.sparse_width or 0), "a count is not a number")
+    counts = (census.rows_left_out, census.rows_filtered, census.sparse_width or 0)
+    require(all(map(_is_count, counts)), "a count is not a number")
     is_missing = coding.layout.usual_code == coding.bins.code_counts - 1
     require(census.missing_counts[is_missing & (coding.layout.word == SPARSE)].all(), "a count is wrong")
 
@@ -124,11 +130,17 @@ def _check_table(table: PageTable, coding: Coding, files: int) -> None:
     stored = table.stored_sizes
     require((np.sign(sizes) <= stored).all() and (stored <= sizes).all(), "a page has an impossible size")
     require(sizes.min() >= 0 and sizes.max() < _MOST_PAGE_BYTES, "a page has an impossible size")
-    require((sizes[:, :words] == 4 * rows[:, None]).all() and not (sizes[:, words] % 4).any(), "a page is not whole")
+    sparse = sizes[:, coding.layout.sparse_pages]
+    require((sizes[:, :words] == 4 * rows[:, None]).all() and not (sparse % 4).any(), "a page is not whole")
+    require((sparse[:, 1:].any(axis=1) == (sparse[:, 0] > 0)).all(), "a sparse list is not whole")
+    for column in coding.kept:
+        own = sizes[:, coding.kept_pages[column.name]]
+        are_whole = own >= 8 + 2 * rows if column.kind is Kind.CATEGORY else np.isin(own / rows, list(TYPES))
+        require(are_whole.all(), f"a page of {column.name!r} is not whole")
     for name, page in coding.side_pages.items():
         if name == "query_starts":
             is_whole = sizes[0, page] > 4 and sizes[:, page].all() and not (sizes[:, page] % 4).any()
-            is_whole = is_whole and not (sizes[:, -1] % 8).any()
+            is_whole = is_whole and not (sizes[:, coding.training_pages] % 8).any()
         else:
             is_whole = np.isin(sizes[:, page] / rows, list(TYPES)).all()
         require(is_whole, f"a page of {name} is not whole")

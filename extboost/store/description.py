@@ -26,6 +26,8 @@ def describe(contents: Contents, shards: Sequence[Path]) -> dict[str, Any]:
         "format_version": VERSION,
         "rows": rows,
         "rows_left_out": census.rows_left_out,
+        "where": list(contents.coding.where),
+        "rows_filtered": census.rows_filtered,
         "features": bins.features,
         "blocks": len(table.rows),
         "bytes": int(block_bytes.sum()),
@@ -34,6 +36,7 @@ def describe(contents: Contents, shards: Sequence[Path]) -> dict[str, Any]:
         "zero_as_missing": bins.zero_as_missing,
         "roles": dict(contents.coding.roles),
         **({"reading": dict(contents.coding.reading)} if contents.coding.reading else {}),
+        "kept": [column.name for column in contents.coding.kept],
         "label": describe_label(census.label),
         "columns": [
             {
@@ -91,7 +94,7 @@ def _feature_bytes(contents: Contents) -> np.ndarray:
     """Each page's stored bytes, divided among its features by bits or by entries; unlisted features count as one."""
     layout, entries = contents.coding.layout, contents.census.entry_counts
     page_bytes = contents.table.stored_sizes.sum(axis=0)
-    shares = entries * (page_bytes[layout.words] / max(entries.sum(), 1))
+    shares = entries * (page_bytes[layout.sparse_pages].sum() / max(entries.sum(), 1))
     dense = np.flatnonzero(layout.word != SPARSE)
     words, bits = layout.word[dense], np.log2(contents.coding.bins.code_counts[dense] + 1)
     np.add.at(shares, np.minimum(dense, len(shares) - 1), page_bytes[words] * bits / np.bincount(words, bits)[words])

@@ -5,11 +5,13 @@ A block holds 32-bit *words*, one of each per row, stored word by word. A word i
 
     code = (word >> shift & lane_mask) // divisor % code_count
 
-Features that nearly always have one code are in the block's sparse page instead, also of 32-bit words:
+Features that nearly always have one code are in the block's sparse list instead, also of 32-bit words:
 
     m | m feature numbers, ascending | m running ends of their entries | entries: code << 16 | row, by row
 
-It lists only the entries that differ from `usual_code`, and only the features that have any.
+It lists only the entries that differ from `usual_code`, and only the features that have any. On disk the list is
+cut into pages, one for all before the entries and one for the entries of each run of features, so that a few columns
+can be read alone. Training sees it as one page.
 """
 
 from dataclasses import dataclass
@@ -27,10 +29,21 @@ class Layout:
     divisor: np.ndarray  # (features,) int32
     usual_code: np.ndarray  # (features,) int32; meaningful for sparse features
     lane_bits: np.ndarray  # (words,) int32: 8, 16 or 32. Unused lanes are the highest, and hold 0
+    run_starts: np.ndarray  # (runs,) int32, ascending from 0: the first feature of each page of entries
 
     @property
     def words(self) -> int:
         return len(self.lane_bits)
+
+    @property
+    def sparse_pages(self) -> range:
+        return range(self.words, self.words + 1 + len(self.run_starts))
+
+    def entries_before_runs(self, heading: np.ndarray) -> np.ndarray:
+        """(runs + 1,): where each run's entries start, and the last one's end, from the first page of the list."""
+        listed = len(heading) // 2
+        firsts = np.append(heading[1 : 1 + listed].searchsorted(self.run_starts.view(np.uint32)), listed)
+        return np.where(firsts, heading[listed + firsts], 0) if listed else firsts
 
     def lane_values(self, code_counts: np.ndarray) -> np.ndarray:
         """(words, 4): how many values each lane takes, or 0 if no feature is in it."""

@@ -12,7 +12,7 @@ from extboost.binning.bins import Bins, Vocabulary
 from extboost.binning.labels import LabelSummary
 from extboost.errors import StoreError
 from extboost.runtime.sealed import SealedFormat, require
-from extboost.sources.batch import Field, Kind
+from extboost.sources.batch import Field, Kind, Typed
 from extboost.store.checks import check_contents
 from extboost.store.contents import Census, Coding, Contents, PageTable
 from extboost.store.layout import Layout
@@ -20,6 +20,7 @@ from extboost.store.layout import Layout
 VERSION = 1
 REMEDY = "Restore it from a copy, or ingest again with --overwrite."
 TOKEN = r"[0-9a-f]{16}"
+_COUNTS = ("sparse_width", "rows_left_out", "rows_filtered", "last_append")
 _FORMAT = SealedFormat("store", b"EXTBOOST", VERSION, StoreError, REMEDY)
 
 
@@ -46,7 +47,9 @@ def write_manifest(file: BinaryIO, identity: Identity, contents: Contents) -> No
         "zero_as_missing": coding.bins.zero_as_missing,
         "coding": {name: getattr(coding, name) for name in ("roles", "max_bin", "block_rows", "reading", "width")},
         "label": dataclasses.asdict(census.label),
-        "census": {name: getattr(census, name) for name in ("sparse_width", "rows_left_out", "last_append")},
+        "census": {name: getattr(census, name) for name in _COUNTS},
+        "kept": [[column.name, column.kind, column.type_name] for column in coding.kept],
+        "where": coding.where,
     }
     _FORMAT.write(file, header, {name: [array] for name, array in _arrays(contents).items()})
 
@@ -81,8 +84,9 @@ def read_contents(path: Path) -> Contents:
             vocabularies={at: Vocabulary(tuple(values), has_rare) for at, values, has_rare in header["vocabularies"]},
             zero_as_missing=header["zero_as_missing"],
         )
+        kept = tuple(Typed(name, Kind(kind), type_name) for name, kind, type_name in header["kept"])
         contents = Contents(
-            build(Coding, bins=bins, layout=build(Layout), **header["coding"]),
+            build(Coding, bins=bins, layout=build(Layout), kept=kept, where=tuple(header["where"]), **header["coding"]),
             build(Census, label=LabelSummary(**_with_tuples(header["label"])), **header["census"]),
             build(PageTable),
         )

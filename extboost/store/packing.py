@@ -10,13 +10,16 @@ from extboost.store.layout import MOST_BLOCK_ROWS, SPARSE, Layout
 SPARSE_ENTRY_COST = 6
 MOST_BLOCK_ENTRIES = 2**21
 _MOST_BLOCK_BYTES = 8 * 2**20
-_MOST_BLOCK_MARGINS = 2**20
+MOST_BLOCK_MARGINS = 2**20
 _MOST_WORDS = 2**16
+_MOST_RUNS, _LEAST_RUN = 16, 8  # of sparse features with a page of their own
 _NEIGHBOURS = 128  # only features this close share a lane, so that a run of columns is a run of words
 
 
-def plan_layout(code_counts: np.ndarray, usual_code: np.ndarray, unusual_share: np.ndarray, dense: bool) -> Layout:
-    """With `dense`, every feature has a lane of its own."""
+def plan_layout(
+    code_counts: np.ndarray, usual_code: np.ndarray, unusual_share: np.ndarray, dense: bool, named: int = 0
+) -> Layout:
+    """With `dense`, every feature has a lane of its own. Only the first `named` features are divided into runs."""
     features = len(code_counts)
     in_lanes = np.arange(features) if dense else _worth_a_lane(code_counts, unusual_share)
     if len(in_lanes) > 4 * _MOST_WORDS:
@@ -45,7 +48,9 @@ def plan_layout(code_counts: np.ndarray, usual_code: np.ndarray, unusual_share: 
         for feature in lane:
             word[feature], shift[feature], divisor[feature] = at, taken, radix
             radix *= counts[feature]
-    return Layout(word, shift, divisor, usual_code, np.array(lane_bits, np.int32))
+    sparse = np.flatnonzero(word[:named] == SPARSE)
+    run_starts = [0, *sparse[:: max(-(-len(sparse) // _MOST_RUNS), _LEAST_RUN)][1:]]
+    return Layout(word, shift, divisor, usual_code, np.array(lane_bits, np.int32), np.array(run_starts, np.int32))
 
 
 def _worth_a_lane(code_counts: np.ndarray, unusual_share: np.ndarray) -> np.ndarray:
@@ -79,7 +84,7 @@ def block_rows(words: int, entries_per_row: float, classes: int) -> int:
     while rows > 1 and (
         rows * words * 4 > _MOST_BLOCK_BYTES
         or rows * entries_per_row > MOST_BLOCK_ENTRIES
-        or rows * classes > _MOST_BLOCK_MARGINS
+        or rows * classes > MOST_BLOCK_MARGINS
     ):
         rows //= 2
     return rows

@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from extboost.sources.batch import Kind
 from extboost.store.contents import Contents
 from extboost.store.layout import SPARSE
-from extboost.store.sides import TYPES
+from extboost.store.sides import TYPES, decode_texts
 lazy from extboost.store import page_kernels
 
 
@@ -19,23 +20,45 @@ class PageChecks:
         self._contents, self._coding = contents, contents.coding
         self._is_sound = np.zeros(contents.table.sizes.shape, bool)
         self._sides = {page: name for name, page in contents.coding.side_pages.items()}
+        self._texts = {self._coding.kept_pages[c.name] for c in self._coding.kept if c.kind is Kind.CATEGORY}
 
     def first_fault(self, block: int, pages: Sequence[int], data: Sequence[np.ndarray]) -> str | None:
+        """Entries mean nothing without the first page of their list, and are checked when they are read after it."""
         is_sound = self._is_sound[block].tolist()
         for page, content in zip(pages, data, strict=True):
             if not is_sound[page]:
-                if len(content) and not self._holds(page, content, self._contents.table.rows.item(block)):
+                if not len(content):
+                    holds = True
+                elif page in self._coding.layout.sparse_pages:
+                    if self._coding.layout.words not in pages:
+                        continue
+                    heading = data[pages.index(self._coding.layout.words)].view(np.uint32)
+                    holds = self._holds_entries(block, page, heading, content.view(np.uint32))
+                else:
+                    holds = self._holds(page, content, self._contents.table.rows.item(block))
+                if not holds:
                     return f"page {page} holds a value that the manifest does not allow"
                 self._is_sound[block, page] = True
         return None
 
+    def _holds_entries(self, block: int, page: int, heading: np.ndarray, content: np.ndarray) -> bool:
+        layout, table = self._coding.layout, self._contents.table
+        starts = np.append(0, table.sizes[block, layout.sparse_pages[1:]].cumsum() // 4)
+        if page == layout.words:
+            is_sound = page_kernels.heading_is_sound(heading, len(layout.word))
+            return is_sound and np.array_equal(layout.entries_before_runs(heading), starts)
+        first = starts.item(page - layout.words - 1)
+        return page_kernels.entries_are_within(heading, first, content, table.rows.item(block), self._entry_limits)
+
     def _holds(self, page: int, content: np.ndarray, rows: int) -> bool:
-        words = self._coding.layout.words
-        if page < words:
+        if page < self._coding.layout.words:
             bits, limits = int(self._coding.layout.lane_bits[page]), self._lane_limits[page]
             return page_kernels.lanes_are_within(content.view(np.uint32), bits, limits)
-        if page == words:
-            return page_kernels.entries_are_within(content.view(np.uint32), rows, self._entry_limits)
+        if page in self._texts:
+            try:
+                decode_texts(content, rows)
+            except ValueError:
+                return False
         name = self._sides.get(page)
         if name == "query_starts":
             starts = content.view(np.uint32).astype(np.int64)

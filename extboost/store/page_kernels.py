@@ -1,7 +1,7 @@
 """The loops of `page_checks`. They trust nothing in a page."""
 
 # Numba, not mypy, settles which machine integer each `int` is.
-# mypy: disable-error-code="assignment, return-value"
+# mypy: disable-error-code="assignment, call-overload, return-value"
 
 import numpy as np
 from numba import uint32, uint64
@@ -23,21 +23,27 @@ def lanes_are_within(words: np.ndarray, bits: int, limits: np.ndarray) -> bool:
 
 
 @kernel
-def entries_are_within(page: np.ndarray, rows: int, limits: np.ndarray) -> bool:
-    """Whether a sparse page is well formed, with each feature's codes below its entry in `limits`."""
-    listed = np.int64(page[0])
-    start = first = 1 + 2 * listed
-    if first > len(page):
-        return False
+def entries_are_within(heading: np.ndarray, first: int, entries: np.ndarray, rows: int, limits: np.ndarray) -> bool:
+    """Whether a run's entries, which start at `first` in the list of a sound `heading`, are below their `limits`."""
+    listed, start = np.int64(heading[0]), -first
     for number in range(1, listed + 1):
-        feature, end = np.int64(page[number]), first + np.int64(page[listed + number])
-        if feature >= len(limits) or (number > 1 and feature <= page[number - 1]) or not start < end <= len(page):
-            return False
-        previous = -1
-        for index in range(start, end):
-            row = np.int64(page[index] & 0xFFFF)
-            if not previous < row < rows or page[index] >> 16 >= limits[feature]:
+        end, previous = np.int64(heading[listed + number]) - first, -1
+        for index in range(max(start, 0), min(end, len(entries))):
+            row = np.int64(entries[index] & 0xFFFF)
+            if not previous < row < rows or entries[index] >> 16 >= limits[heading[number]]:
                 return False
             previous = row
         start = end
-    return listed > 0 and start == len(page)
+    return True
+
+
+@kernel
+def heading_is_sound(heading: np.ndarray, features: int) -> bool:
+    """Whether its features and the ends of their entries ascend."""
+    listed = np.int64(heading[0])
+    if not listed or len(heading) != 1 + 2 * listed or heading[listed] >= features or not heading[listed + 1]:
+        return False
+    for number in range(2, listed + 1):
+        if heading[number] <= heading[number - 1] or heading[listed + number] <= heading[listed + number - 1]:
+            return False
+    return True

@@ -17,17 +17,15 @@ from extboost.store.folders import Shards, file_in, folder_list, locate, manifes
 from extboost.store.manifest import REMEDY, read_contents
 from extboost.store.page_checks import PageChecks
 from extboost.store.pages import DataFile, PageReader
-from extboost.store.sides import decode_side
-lazy from extboost.store.stream import decoded_blocks
+lazy from extboost.store.decoded import decoded_blocks
 lazy from extboost.store.throughput import throughput
+lazy from extboost.store.view import View
 
 _MOST_HELD_FILES = 128
 
 
 class Store:
     """Binned rows in blocks, spread over shard folders. It never changes, and any number of jobs may share it."""
-
-    decode_side = staticmethod(decode_side)
 
     def __init__(self, contents: Contents, shards: Sequence[Path], files: Sequence[DataFile]) -> None:
         coding, census, table = contents.coding, contents.census, contents.table
@@ -36,6 +34,7 @@ class Store:
         self.files = tuple(files)
         self.paces = tuple(Pace() for _ in shards)
         self._checks = PageChecks(contents)
+        self.coding = coding
         self.bins = coding.bins
         self.layout = coding.layout
         self.roles = coding.roles
@@ -46,39 +45,36 @@ class Store:
         self.block_starts = np.concatenate([[0], np.cumsum(table.rows)])
         self.block_shard = table.file % len(shards)
         self.rows = int(self.block_starts[-1])
-        # Pages 0 to words - 1 are the word columns, page `words` is the sparse page, and `side_pages` follow.
-        self.side_pages = coding.side_pages
-        self.page_sizes = table.sizes[:, : coding.training_pages]
-        self.stored_sizes = table.stored_sizes[:, : coding.training_pages]
-        # A block that carries on its predecessor's query has no start to list, only its end.
-        self.continues_query = np.zeros(len(table.rows), bool)
-        if "query_starts" in self.side_pages:
-            self.continues_query = self.page_sizes[:, self.side_pages["query_starts"]] == 4
+        self.page_sizes, self.stored_sizes = table.sizes, table.stored_sizes
+
+    @property
+    def name(self) -> str:
+        return "the data" if self.files[0].path.is_dir() else f"the store in {self.shards[0]}"
 
     def __repr__(self) -> str:
         return f"<Store of {self.rows:,} rows x {self.bins.features:,} features in {', '.join(map(str, self.shards))}>"
 
     def limited(self, rate: str | int | None) -> Store:
-        """A view whose readers together take at most `rate` bytes a second from each folder. None changes nothing."""
+        """A copy whose readers together take at most `rate` bytes a second from each folder. None changes nothing."""
         if rate is None:
             return self
-        view = copy.copy(self)
-        view.paces = tuple(Pace(parse_rate(rate)) for _ in self.shards)
-        return view
+        twin = copy.copy(self)
+        twin.paces = tuple(Pace(parse_rate(rate)) for _ in self.shards)
+        return twin
 
     def held_open(self, held: ExitStack) -> Store:
-        """A view that an overwrite cannot take the files from, unless they are too many to keep open."""
+        """A copy that an overwrite cannot take the files from, unless they are too many to keep open."""
         if len(self.files) > _MOST_HELD_FILES:
             return self
-        view = copy.copy(self)
+        twin = copy.copy(self)
         try:
-            view.files = tuple(
+            twin.files = tuple(
                 file if file.held else DataFile(file.path, held.enter_context(file.path.open("rb", buffering=0)))
                 for file in self.files
             )
         except OSError as error:
             raise StoreError(f"{error.filename} cannot be read: {error.strerror}. {REMEDY}") from error
-        return view
+        return twin
 
     def reader(self) -> PageReader:
         """A context manager that reads pages, for one thread."""
@@ -94,7 +90,7 @@ class Store:
 
     def blocks(self, columns: Sequence[str] | None = None, memory: str | int | None = None) -> Any:
         """An iterator of decoded blocks, read ahead within `memory`. It is safe to abandon."""
-        return decoded_blocks(self, columns, memory)
+        return decoded_blocks(View(self), columns, memory)
 
 
 def open_store(shards: Shards) -> Store:
@@ -107,6 +103,11 @@ def open_store(shards: Shards) -> Store:
         except StoreError:
             if manifests_in(folders) == before:  # otherwise a writer has published meanwhile
                 raise
+
+
+def given_store(given: Sequence[Any]) -> Store:
+    """The store in an option that takes its folders, or the store itself."""
+    return given[0] if len(given) == 1 and isinstance(given[0], Store) else open_store(given)
 
 
 def _open(given: Sequence[Path]) -> Store:

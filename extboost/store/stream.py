@@ -2,19 +2,16 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Sequence
 from itertools import zip_longest
 from queue import SimpleQueue
 from typing import Any, Self
 
 import numpy as np
 
-from extboost.errors import UsageError, suggestion
-from extboost.runtime.budget import Budget
-from extboost.store.layout import SPARSE
 from extboost.store.pages import read_buffer
 lazy from extboost.store.store import Store
+lazy from extboost.store.view import View
 
 _NO_BUFFER = -1
 _DEPTH = 2  # blocks that a folder reads ahead of a user's loop
@@ -29,7 +26,7 @@ class Prefetch[Loaded]:
     """
 
     def __init__(
-        self, store: Store, blocks: Sequence[int], depth: int, load: Callable[[Any, int, int], Loaded]
+        self, store: Store | View, blocks: Sequence[int], depth: int, load: Callable[[Any, int, int], Loaded]
     ) -> None:
         self.waited = 0.0  # seconds, summed over the consumers
         self._store, self._depth, self._load = store, depth, load
@@ -126,88 +123,25 @@ class Prefetch[Loaded]:
             pace.resume()
 
 
-@dataclass(frozen=True)
-class Block:
-    """Consecutive rows of a store. The arrays are the caller's to keep."""
+def pages_in_order(
+    store: Store | View, pages: Sequence[int], blocks: Sequence[int] | None = None
+) -> Generator[tuple[int, dict[int, np.ndarray]]]:
+    """Each block's number and its `pages`, read ahead into arrays that are the caller's to keep."""
 
-    first_row: int
-    rows: int
-    codes: Mapping[str, np.ndarray]  # each feature's bin numbers; its highest possible number means missing
-    label: np.ndarray  # a text label is its position in `store.label.values`
-    weight: np.ndarray | None
-    offset: np.ndarray | None
-
-
-def decoded_blocks(store: Store, columns: Sequence[str] | None, memory: str | int | None) -> Iterator[Block]:
-    """Check the request now, and return a generator that reads only the pages that `columns` need."""
-    features = _features(store, [columns] if isinstance(columns, str) else columns)
-    pages = _pages(store, list(features.values()))
-    queued = _DEPTH * len(store.shards) * int(store.page_sizes[:, pages].sum(axis=1).max())
-    decoded = 2 * int(np.diff(store.block_starts).max()) * sum(_code_type(store, f).itemsize for f in features.values())
-    Budget.of(memory).require(queued + decoded, f"A block of {len(features):,} columns")
-    return _stream(store, features, pages)
-
-
-def _pages(store: Store, features: list[int]) -> list[int]:
-    words = store.layout.word[features]
-    return sorted({*np.where(words == SPARSE, store.layout.words, words).tolist(), *store.side_pages.values()})
-
-
-def _stream(store: Store, features: dict[str, int], pages: list[int]) -> Iterator[Block]:
     def load(reader: Any, block: int, buffer: int) -> dict[int, np.ndarray]:
         outs = [read_buffer(size) for size in store.page_sizes[block, pages]]
         reader.read(block, pages, outs)
         return dict(zip(pages, outs, strict=True))
 
-    blocks = range(len(store.block_shard))
+    blocks = range(len(store.block_shard)) if blocks is None else blocks
     with Prefetch(store, blocks, _DEPTH, load) as stream:
         for block in blocks:
             taken = stream.take(block)
             assert taken is not None
             stream.release(taken[1])
-            yield _decode(store, block, features, taken[0])
+            yield block, taken[0]
 
 
-def _features(store: Store, columns: Sequence[str] | None) -> dict[str, int]:
-    known = {store.bins.name(feature): feature for feature in range(store.bins.features)}
-    for name in columns or ():
-        if name not in known:
-            raise UsageError(f"The store has no feature {name!r}.{suggestion(name, known)}")
-    return known if columns is None else {name: known[name] for name in columns}
-
-
-def _code_type(store: Store, feature: int) -> np.dtype:
-    return np.min_scalar_type(int(store.bins.code_counts[feature]) - 1)
-
-
-def _decode(store: Store, block: int, features: dict[str, int], pages: dict[int, np.ndarray]) -> Block:
-    first, end = store.block_starts[block : block + 2].tolist()
-    rows = end - first
-    sides = {name: np.array(store.decode_side(name, pages[page], rows)) for name, page in store.side_pages.items()}
-    codes = {name: _feature_codes(store, feature, rows, pages.__getitem__) for name, feature in features.items()}
-    return Block(first, rows, codes, sides["label"], sides.get("weight"), sides.get("offset"))
-
-
-def column_codes(store: Store, feature: int) -> np.ndarray:
-    """One feature's code for every row of the store."""
-    blocks = _stream(store, {"": feature}, _pages(store, [feature]))
-    return np.concatenate([block.codes[""] for block in blocks])
-
-
-def _feature_codes(store: Store, feature: int, rows: int, page_bytes: Callable[[int], np.ndarray]) -> np.ndarray:
-    """One feature's code for each row of a block, given the block's pages."""
-    layout, word = store.layout, int(store.layout.word[feature])
-    if word != SPARSE:
-        bits = int(layout.lane_bits[word])
-        lane = page_bytes(word).view(f"<u{bits // 8}")[layout.shift[feature] // bits :: 32 // bits]
-        if bits == 8:
-            lane = (np.arange(256) // layout.divisor[feature] % store.bins.code_counts[feature]).astype(np.uint8)[lane]
-        return lane.astype(_code_type(store, feature))
-    codes = np.full(rows, layout.usual_code[feature], _code_type(store, feature))
-    page = page_bytes(layout.words).view(np.uint32)
-    listed = int(page[0]) if len(page) else 0
-    at = int(np.searchsorted(page[1 : 1 + listed], np.uint32(feature)))
-    if at < listed and page[1 + at] == feature:
-        entries = page[1 + 2 * listed :][page[listed + at] if at else 0 : page[1 + listed + at]]
-        codes[entries & 0xFFFF] = entries >> 16
-    return codes
+def queued_bytes(store: Store | View, pages: Sequence[int]) -> int:
+    """The most that `pages_in_order` holds."""
+    return (1 + _DEPTH * len(store.shards)) * int(store.page_sizes[:, pages].sum(axis=1).max())

@@ -80,5 +80,5 @@ def test_tiny_data_and_a_last_block_of_one_row(rows):
 
 
 def test_an_ingest_option_is_refused_on_a_store(mixed_store):
-    with pytest.raises(extboost.UsageError, match="--label is settled"):
-        extboost.train(mixed_store, label="x0")
+    with pytest.raises(extboost.UsageError, match="--max-bin is settled"):
+        extboost.train(mixed_store, max_bin=16)

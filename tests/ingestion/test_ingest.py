@@ -13,6 +13,7 @@ from extboost.options.ingest import StoreOptions
 from extboost.runtime.budget import Budget
 from extboost.store import packing
 from extboost.store.layout import SPARSE
+from extboost.store.sides import decode_side
 
 
 @pytest.fixture
@@ -33,7 +34,7 @@ def pages_of(store):
 
 
 def side_of(store, name):
-    return np.concatenate([store.decode_side(name, pages[store.side_pages[name]], n) for n, pages in pages_of(store)])
+    return np.concatenate([decode_side(name, pages[store.coding.side_pages[name]], n) for n, pages in pages_of(store)])
 
 
 def codes_of(store):
@@ -46,7 +47,7 @@ def codes_of(store):
             lane = pages[word].view(np.uint32).astype(np.int64) >> layout.shift[feature]
             lane %= 2 ** int(layout.lane_bits[word])
             codes[:, feature] = lane // layout.divisor[feature] % store.bins.code_counts[feature]
-        if len(page := pages[layout.words].view(np.uint32)):
+        if len(page := np.concatenate([pages[at] for at in layout.sparse_pages]).view(np.uint32)):
             features, ends, entries = np.split(page[1:], [page[0], 2 * page[0]])
             assert (np.diff(features.astype(int)) > 0).all()
             for feature, own in zip(features, np.split(entries, ends[:-1]), strict=True):
@@ -316,4 +317,4 @@ def test_rare_values_gathered_by_sorting_cannot_swell_a_block(store_of):
     rare = (np.arange(400_000) < 10_000).astype("f4")
     store = store_of(pa.table({f"c{j}": rare for j in range(300)} | {"y": rare}))
     assert np.diff(store.block_starts).max() * 300 <= 2**24
-    assert store.page_sizes[0, store.layout.words] > 4 * 300 * 10_000
+    assert store.page_sizes[0, store.layout.sparse_pages].sum() > 4 * 300 * 10_000

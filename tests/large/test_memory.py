@@ -83,13 +83,13 @@ def test_every_command(scratch, shape):
     write(scratch / "data")
     label = "" if shape == "sparse" else "--label label"
     for memory, threads, cold in SETTINGS:
-        rows = command(scratch, f"ingest data {label} --shards a b --overwrite --threads {threads}", memory, cold)[
-            "rows"
-        ]
+        ingest = f"ingest data {label} --shards a b --overwrite --threads {threads}"
+        rows = command(scratch, ingest, memory, cold)["rows"]
         for _ in range(copies - 1 if memory == "4G" else 0):
             command(scratch, f"ingest data --shards a b --append --threads {threads}", memory)
         for line in (
             f"train --shards a b --model m.json --rounds 2 {flags}",
+            f"cv --shards a b --folds 2 --rounds 1 {flags}",
             "evaluate data --model m.json",
             "predict data --model m.json --output scores.parquet",
         ):

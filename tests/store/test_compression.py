@@ -32,7 +32,7 @@ def compresses_labels(tmp_path):
     def ingest(**options):
         table = pa.table({"y": np.zeros(50_000), **columns})
         store = extboost.ingest(table, label="y", shards=[tmp_path / "a", tmp_path / "b"], threads=2, **options)
-        ((word, sparse, label),) = (store.stored_sizes < store.page_sizes).tolist()
+        ((word, sparse, _, label),) = (store.stored_sizes < store.page_sizes).tolist()
         assert not word
         assert not sparse
         return label

@@ -51,6 +51,6 @@ def test_only_a_cold_stream_asks_for_the_same_pages_of_the_next_block(stores, mo
     monkeypatch.setattr(page_cache, "bytes_from_disks", itertools.count(0, from_disk).__next__)
     monkeypatch.setattr(page_cache, "request", lambda file, offset, size: asked.append((offset, size)))
     list(store.blocks(columns=[]))
-    sides = store.stored_sizes[:, store.layout.words + 1 :].sum(axis=1)
+    sides = store.stored_sizes[:, store.layout.sparse_pages.stop :].sum(axis=1)
     ends = np.cumsum(store.stored_sizes.sum(axis=1))
     assert asked == [(ends[block] - sides[block], sides[block]) for block in blocks]

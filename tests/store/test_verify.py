@@ -32,7 +32,7 @@ def test_all_damage_is_named(store, capsys):
         f"{manifest} is damaged: its checksum does not match.",
         f"{second} is missing.",
         f"{first} is damaged: block 0, page 0 fails its checksum.",
-        f"{first} is damaged: block 3, page {store.side_pages['label']} fails its checksum.",
+        f"{first} is damaged: block 3, page {store.coding.side_pages['label']} fails its checksum.",
     ]
     assert run(["verify", "--shards", *map(str, store.shards)]) == 1
     assert "block 3" in capsys.readouterr().out

@@ -1,0 +1,1 @@
+"""Conditions on rows, as --where takes them."""

@@ -1,0 +1,1 @@
+"""Cross-validation: several models that grow in the same passes over one store."""
