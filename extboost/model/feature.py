@@ -1,9 +1,19 @@
 """An input column, as the trees read it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from extboost.binning.bins import Vocabulary
 from extboost.sources.batch import Kind
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What training saw of a column, for prediction to compare new rows with."""
+
+    missing_share: float
+    rare_share: float  # of all rows, those in the rare code of a category
+    low: float | None  # the least and the greatest finite value of a number
+    high: float | None
 
 
 @dataclass(frozen=True)
@@ -13,6 +23,7 @@ class Feature:
     keeps_64_bits: bool = False  # otherwise float32(x) is compared with the thresholds
     vocabulary: Vocabulary | None = None  # for a category
     sparse_column: int | None = None  # its number, if it came from a sparse source
+    seen: Seen | None = field(default=None, compare=False)
 
     @property
     def codes(self) -> int:

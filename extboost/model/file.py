@@ -16,7 +16,7 @@ from extboost.losses.custom import Custom
 from extboost.losses.task import OBJECTIVES, Task
 from extboost.model.checks import NOT_A_CATEGORY, check_tree
 from extboost.model.checksum import checksum_of
-from extboost.model.feature import Feature
+from extboost.model.feature import Feature, Seen
 from extboost.model.tree import NODE_ARRAYS, Tree
 from extboost.options.ingest import refuse_store_file
 from extboost.options.losses import LossOptions
@@ -113,6 +113,8 @@ def _feature_entry(feature: Feature) -> dict[str, Any]:
         entry |= {"categories": feature.vocabulary.values, "has_rare": feature.vocabulary.has_rare}
     if feature.sparse_column is not None:
         entry["sparse_column"] = feature.sparse_column
+    if feature.seen:
+        entry["seen"] = {name: float(value) for name, value in vars(feature.seen).items() if value is not None}
     return entry
 
 
@@ -235,7 +237,18 @@ def _feature(entry: dict[str, Any]) -> Feature:
     vocabulary = None
     if kind is Kind.CATEGORY:
         vocabulary = Vocabulary(_texts(entry["categories"], "categories"), _typed(entry, "has_rare", bool))
-    return Feature(name, kind, _typed(entry, "keeps_64_bits", bool), vocabulary, column)
+    return Feature(name, kind, _typed(entry, "keeps_64_bits", bool), vocabulary, column, _seen(entry))
+
+
+def _seen(feature: dict[str, Any]) -> Seen | None:
+    if "seen" not in feature:
+        return None
+    entry, fault = _typed(feature, "seen", dict), f"feature {feature['name']!r} has a bad 'seen'"
+    require(all(type(value) in (int, float) and math.isfinite(value) for value in entry.values()), fault)
+    seen = Seen(entry["missing_share"], entry["rare_share"], entry.get("low"), entry.get("high"))
+    require(0 <= seen.missing_share <= 1 and 0 <= seen.rare_share <= 1, fault)
+    require((seen.low is None) == (seen.high is None) and (seen.low or 0) <= (seen.high or 0), fault)
+    return seen
 
 
 def _tree(entry: dict[str, Any], category_codes: np.ndarray, where: str) -> Tree:

@@ -9,6 +9,7 @@ import numpy as np
 
 from extboost.ingestion.columns import column_number
 from extboost.model.columns import FeatureFinder
+from extboost.model.drift import Drift, sampled_rows
 from extboost.model.forest import ROW_PADDING, DenseCells, SparseCells, as_cells
 from extboost.model.scoring import FEW_ROWS
 from extboost.runtime.threads import map_ahead, thread_count
@@ -20,6 +21,7 @@ lazy from extboost.model.model import Model
 Cutter = Callable[[int, int], tuple[DenseCells, SparseCells | None]]
 
 _PIECE_VALUES = 2**20  # cells and margins that a thread holds at a time
+_LEAST_CHECKED_ROWS, _CHECKED_ROWS = 10_000, 512  # with fewer rows, looking for drift would show in the time
 _FLOATS = (np.float32, np.float64)
 _NO_CELLS = DenseCells(np.empty(0, np.float32), 0, np.empty((0, 2), np.int64))
 
@@ -29,6 +31,7 @@ class MatrixScorer:
 
     def __init__(self, model: Model, width: int, columns: list[Any]) -> None:
         self._forest, self._objective, self._intercept = model.forest, model.task.objective, model.intercept
+        self._expected = model.expected
         self._width, self._names = width, list(model.input_names)
         self._places = np.array(list(enumerate(columns)), np.int64).reshape(-1, 2)  # each feature and its column
 
@@ -62,7 +65,24 @@ class MatrixScorer:
 
         starts = range(0, rows, step)
         deque(map_ahead(score, starts, threads) if threads > 1 else map(score, starts), maxlen=0)
+        if rows >= _LEAST_CHECKED_ROWS:
+            self._report_drift(data)
         return predictions
+
+    def _report_drift(self, data: Any) -> None:
+        if self._expected is None:
+            return
+        drift, is_sparse = Drift(self._expected), hasattr(type(data), "tocsr")
+        chosen = sampled_rows(data.shape[0], data.size // data.shape[0], _CHECKED_ROWS)
+        features, columns = self._places.T
+        if is_sparse:
+            sample = data[chosen]
+            entries = (sample.indptr, self._finder.features(sample.indices), sample.data)
+            drift.add(len(chosen), np.arange(len(chosen)), features[:0], np.empty((0, len(chosen))), entries)
+        else:
+            sample = data.take(chosen).to_numpy(np.float64) if is_frame(data, "pandas") else data[chosen]
+            drift.add(len(chosen), chosen, features, sample[:, columns].T)
+        drift.report("The table")
 
     def _cutter(self, data: Any) -> Cutter | None:
         if type(data) in (np.ndarray, np.memmap):

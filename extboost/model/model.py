@@ -11,6 +11,7 @@ import numpy as np
 from extboost.losses.task import Task
 from extboost.model import evaluate, file, output, predict
 from extboost.model.columns import implied_width
+from extboost.model.drift import Expected
 from extboost.model.feature import Feature
 from extboost.model.forest import Forest
 from extboost.model.matrix import MatrixScorer
@@ -59,6 +60,11 @@ class Model:
         return Forest(self.trees, self.features, self.zero_as_missing)
 
     @cached_property
+    def expected(self) -> Expected | None:
+        """What new rows are compared with, if training recorded it."""
+        return Expected(self.features, self.zero_as_missing) if any(each.seen for each in self.features) else None
+
+    @cached_property
     def matrix_scorer(self) -> MatrixScorer | None:
         return MatrixScorer.of(self)
 
@@ -74,12 +80,18 @@ class Model:
 
     @method_keywords_of(WriteOptions)
     def write_predictions(self, data: Any, options: WriteOptions) -> dict[str, Any]:
-        """Write a row of predictions for each row of `data`. Returns the `output`, its `rows` and its `columns`."""
+        """Write a row of predictions for each row of `data`.
+
+        Returns the `output`, its `rows`, its `columns`, and in `drift` the columns of `data` unlike training's.
+        """
         return output.write_predictions(self, data, options.following(self.reading))
 
     @method_keywords_of(EvaluateOptions)
     def evaluate(self, data: Any, options: EvaluateOptions) -> dict[str, Any]:
-        """`metrics` by name, over the `rows` that have a label; the others are counted in `rows_left_out`."""
+        """`metrics` by name, over the `rows` that have a label; the others are counted in `rows_left_out`.
+
+        With `by`, `segments` has a record for each value of that column: its metrics, and actual and predicted totals.
+        """
         return evaluate.evaluate(self, data, options.following(self.reading))
 
     def importance(self) -> dict[str, float]:

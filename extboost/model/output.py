@@ -51,7 +51,7 @@ def write_predictions(model: Model, data: Any, options: WriteOptions) -> dict[st
                 rows = _write_parquet(tables, file) if parquet else _write_csv(tables, file, _CODECS.get(ending))
         except OSError as error:
             raise ExtboostError(f"Cannot write the predictions to {path}: {error.strerror or error}.") from error
-    return {"output": str(options.output), "rows": rows, "columns": tables.names}
+    return {"output": str(options.output), "rows": rows, "columns": tables.names, "drift": tables.scorer.findings}
 
 
 def _refuse_overwriting(path: Path, data: Any) -> None:

@@ -10,8 +10,8 @@ import numpy as np
 from extboost.errors import DataError, UsageError
 from extboost.ingestion.columns import column_number
 from extboost.model.columns import FeatureFinder, moved_columns
+from extboost.model.drift import LEAST_ROWS, Drift
 from extboost.model.forest import ROW_PADDING, DenseCells, SparseCells
-from extboost.model.unseen import UnseenCategories
 from extboost.options.resources import MIB
 from extboost.options.scoring import PredictOptions
 from extboost.runtime.budget import Budget
@@ -48,7 +48,9 @@ class Scorer:
             raise UsageError("A store holds bins, not values, and cannot be scored. Give the data it was made from.")
         self.source = open_source(data, options)
         self._moved = moved_columns(model, data, self.source, options)
-        self._unseen = UnseenCategories(model.features)
+        is_few = self.source.rows is not None and self.source.rows < LEAST_ROWS
+        self._drift = Drift(model.expected) if model.expected and not is_few else None
+        self.findings: list[dict[str, Any]] = []  # of the columns unlike training's, once all rows are scored
         self._model, self._forest, self._options = model, model.forest, options
         self._dense: dict[int, Field] = {}
         self._unconverted: set[str] = set()
@@ -80,15 +82,18 @@ class Scorer:
         return own
 
     def map[Result](
-        self, function: Callable[[Batch], Result], title: str, extra: Sequence[Field] = ()
+        self, function: Callable[[Batch], Result], title: str, extra: Sequence[Field] = (), reserved: int = 0
     ) -> Generator[Result]:
-        """`function` of each batch, in order. Batches hold the `extra` fields too: see `column`."""
+        """`function` of each batch, in order. Batches hold the `extra` fields too: see `column`.
+
+        `reserved` bytes of the budget are left to the caller.
+        """
         fields: dict[str, Field] = {}
         for field in (*self._dense.values(), *(Field(name, Kind.NUMBER) for name in self._offsets.values()), *extra):
             if fields.setdefault(field.name, field) != field:  # needed as two kinds, so `column` converts it
                 fields[field.name] = Field(field.name, Kind.VERBATIM)
         self._unconverted = {name for name, field in fields.items() if field.kind is Kind.VERBATIM}
-        threads, reader_memory, piece_rows = self._plan()
+        threads, reader_memory, piece_rows = self._plan(reserved)
         batches = self.source.batches(list(fields.values()), memory=reader_memory, threads=threads)
 
         def work(batch: Batch) -> tuple[int, Result]:
@@ -100,17 +105,18 @@ class Scorer:
             for rows, result in results:
                 advance(rows)
                 yield result
-        self._unseen.warn(self.source.name)
+        if self._drift:
+            self.findings = self._drift.report(self.source.name)
 
-    def _plan(self) -> tuple[int, int, int]:
+    def _plan(self, reserved: int) -> tuple[int, int, int]:
         """Threads, the reader's bytes, and the rows to score at a time."""
         row_bytes = 4 * len(self._dense) + _OUTPUT_BYTES * self._model.task.objective.outputs
         rows = self.source.rows
         if rows is not None and rows <= FEW_ROWS and rows * row_bytes <= _THREAD_MEMORY:
             return 1, _LEAST_MEMORY, FEW_ROWS
         budget = Budget.of(self._options.memory)
-        budget.require(_LEAST_MEMORY, "Scoring with this model")
-        free = budget.free()
+        budget.require(_LEAST_MEMORY + reserved, "Scoring with this model")
+        free = budget.free() - reserved
         threads = min(thread_count(self._options.threads), free // (2 * _THREAD_MEMORY))
         held = threads + 2  # batches on their way from the reader to the caller
         reader_memory = min(int(0.6 * free / (1 + held / BATCH_SHARE)), _MOST_READER_MEMORY)
@@ -143,12 +149,15 @@ class Scorer:
         if offset is not None:
             margins += offset
         cells = np.empty((len(self._dense), batch.rows + ROW_PADDING), np.float32)
-        for row, (feature, field) in zip(cells[:, : batch.rows], self._dense.items(), strict=True):
-            column = self.column(batch, field)
+        columns = {feature: self.column(batch, field) for feature, field in self._dense.items()}
+        for row, (feature, column) in zip(cells[:, : batch.rows], columns.items(), strict=True):
             self._forest.put_cells(feature, column, row)
-            self._unseen.add(feature, column, row)
+        sparse = self._sparse_cells(batch.sparse)
+        if self._drift and batch.rows:
+            entries = (sparse.starts, sparse.features, batch.sparse.values) if sparse and batch.sparse else None
+            self._drift.add_columns(batch.rows, columns, cells, entries)
         places = np.array([list(self._dense), np.arange(len(cells)) * cells.shape[1]], np.int64).T.copy()
-        self._forest.add_to(margins, DenseCells(cells.ravel(), 1, places), self._sparse_cells(batch.sparse))
+        self._forest.add_to(margins, DenseCells(cells.ravel(), 1, places), sparse)
         return margins
 
     def _sparse_cells(self, sparse: SparseRows | None) -> SparseCells | None:

@@ -49,7 +49,9 @@ class EvaluateOptions(PredictOptions):
     """A column of row weights. Default: as in training, if the data has it."""
     group: str | None = None
     """A column of query ids, for ranking metrics. Default: as in training."""
+    by: str | None = None
+    """Also give the metrics, and actual against predicted totals, for each value of this column."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require_columns("label", "weight", "group")
+        self.require_columns("label", "weight", "group", "by")

@@ -8,7 +8,9 @@ import pyarrow as pa
 import pytest
 
 from extboost.errors import DataError, ExtboostError
+from extboost.model.feature import Feature, Seen
 from extboost.model.model import load
+from extboost.sources.batch import Kind
 from tests.forging import places
 
 SAMPLE = Path(__file__).with_name("version-1.json")
@@ -35,6 +37,13 @@ def test_round_trip(make_model, table, tmp_path, objective, classes, options):
     assert loaded.summary is None
 
 
+def test_what_training_saw_is_kept(make_model, tmp_path):
+    seen = [Seen(0.25, 0, np.float32(-0.1), 1e300), Seen(1, 0, None, None), None]
+    features = tuple(Feature(f"c{index}", Kind.NUMBER, seen=each) for index, each in enumerate(seen))
+    make_model(features=features).save(tmp_path / "a.json")
+    assert [feature.seen for feature in load(tmp_path / "a.json").features] == seen
+
+
 def test_version_1_still_reads():
     model = load(SAMPLE)
     rows = pa.table({"area": [30, 80, None, 80], "city": ["Oslo", "Oslo", "Lima", "Pune"]})
@@ -50,6 +59,9 @@ def test_version_1_still_reads():
         (["objective"], "multi:softprob", "classes do not fit"),
         (["intercept"], [1, 2], "intercept"),
         (["rounds"], 2, "rounds"),
+        (["features", 0, "seen", "missing_share"], 1.5, "'area' has a bad 'seen'"),
+        (["features", 0, "seen", "low"], 121, "bad 'seen'"),
+        (["features", 0, "seen", "high"], "inf", "bad 'seen'"),
         (["trees", 0, "feature", 0], 2, "unknown feature"),
         (["trees", 0, "feature", 0], -2, "unknown feature"),
         (["trees", 0, "feature", 0], 2**32, "bad number"),
