@@ -6,6 +6,7 @@ among the feature's thresholds, and a category becomes the float whose bits are 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -121,6 +122,21 @@ class Forest:
 
     def add_to(self, margins: np.ndarray, dense: DenseCells, sparse: SparseCells | None = None) -> None:
         """Add all trees to (outputs, rows) `margins`. A feature that `dense` lacks must come from `sparse`."""
+        self._add(self._values, margins, dense, sparse)
+
+    def leaves(self, rows: int, dense: DenseCells, sparse: SparseCells | None = None) -> np.ndarray:
+        """(trees, rows) float64: the node at which each row ends."""
+        nodes = np.zeros((len(self._heads), rows))
+        if nodes.size:  # as if each tree were an output of its own, and each leaf's value its number
+            self._add(self._node_numbers, nodes, dense, sparse)
+        return nodes
+
+    @cached_property
+    def _node_numbers(self) -> np.ndarray:
+        roots, nodes = self._heads[:, 0], len(self._values)
+        return np.arange(nodes, dtype=np.float64) - roots.repeat(np.diff(roots, append=nodes))
+
+    def _add(self, values: np.ndarray, margins: np.ndarray, dense: DenseCells, sparse: SparseCells | None) -> None:
         outputs, rows = margins.shape
         width = len(self._absent) * walk.ABREAST
         groups = max(min(_KEYS_A_CALL // max(width, outputs * walk.ABREAST), -(-rows // walk.ABREAST)), 1)
@@ -137,7 +153,7 @@ class Forest:
                 walk.put_sparse(starts, *entries, False, tiles)
             sums[:, :count] = margins[:, top : top + count]
             used = tiles[: -(-count // walk.ABREAST)]
-            walk.add_trees(self._tests, self._jumps, self._sets, self._values, self._heads, used, _TILE_GROUPS, sums)
+            walk.add_trees(self._tests, self._jumps, self._sets, values, self._heads, used, _TILE_GROUPS, sums)
             margins[:, top : top + count] = sums[:, :count]
             if sparse:
                 walk.put_sparse(starts, *entries, True, tiles)

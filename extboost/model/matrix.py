@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from extboost.ingestion.columns import column_number
+from extboost.model.answers import Cells, Margins
 from extboost.model.columns import FeatureFinder
 from extboost.model.drift import Drift, sampled_rows
 from extboost.model.forest import ROW_PADDING, DenseCells, SparseCells, as_cells
-from extboost.model.scoring import FEW_ROWS
 from extboost.runtime.threads import map_ahead, thread_count
 from extboost.sources.batch import Kind
 from extboost.sources.memory import is_frame
 lazy from extboost.model.model import Model
 
 # The cells of the rows from a start to a stop.
-Cutter = Callable[[int, int], tuple[DenseCells, SparseCells | None]]
+Cutter = Callable[[int, int], Cells]
 
 _PIECE_VALUES = 2**20  # cells and margins that a thread holds at a time
 _LEAST_CHECKED_ROWS, _CHECKED_ROWS = 10_000, 512  # with fewer rows, looking for drift would show in the time
@@ -30,8 +30,7 @@ class MatrixScorer:
     """Scores NumPy arrays, CSR matrices and small pandas frames of plain numbers. Threads may share it."""
 
     def __init__(self, model: Model, width: int, columns: list[Any]) -> None:
-        self._forest, self._objective, self._intercept = model.forest, model.task.objective, model.intercept
-        self._expected = model.expected
+        self._forest, self._expected = model.forest, model.expected
         self._width, self._names = width, list(model.input_names)
         self._places = np.array(list(enumerate(columns)), np.int64).reshape(-1, 2)  # each feature and its column
 
@@ -47,27 +46,25 @@ class MatrixScorer:
         columns, width = [find(feature.name) for feature in model.features], model.sparse_width or len(position)
         return cls(model, width, columns) if all(column is not None and column < width for column in columns) else None
 
-    def predict(self, data: Any, threads: int | None) -> np.ndarray | None:
+    def predict(self, data: Any, answer: Margins, threads: int | None) -> np.ndarray | None:
         """None if `data` needs the readers."""
         if (cut := self._cutter(data)) is None:
             return None
-        rows, objective = data.shape[0], self._objective
-        predictions = objective.blank_predictions(rows)
-        threads = 1 if rows <= FEW_ROWS else thread_count(threads)
-        row_values = data.size // max(rows, 1) + objective.outputs  # a sparse matrix's size is that of its entries
-        step = max(min(_PIECE_VALUES // row_values, -(-rows // threads)), 1)
+        rows = data.shape[0]
+        result = answer.blank(rows)
+        threads = 1 if rows <= answer.few_rows else thread_count(threads)
+        row_values = data.size // max(rows, 1) + answer.size  # a sparse matrix's size is that of its entries
+        step = max(min(_PIECE_VALUES // (row_values or 1), -(-rows // threads), answer.most_rows), 1)
 
         def score(start: int) -> None:
             stop = min(start + step, rows)
-            margins = np.repeat(self._intercept[:, None], stop - start, axis=1)
-            self._forest.add_to(margins, *cut(start, stop))
-            predictions[start:stop] = objective.transform(margins)
+            result[start:stop] = answer.of(stop - start, None, cut(start, stop))
 
         starts = range(0, rows, step)
         deque(map_ahead(score, starts, threads) if threads > 1 else map(score, starts), maxlen=0)
         if rows >= _LEAST_CHECKED_ROWS:
             self._report_drift(data)
-        return predictions
+        return result
 
     def _report_drift(self, data: Any) -> None:
         if self._expected is None:

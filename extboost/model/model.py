@@ -1,15 +1,17 @@
 """The trained model, as users hold it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from extboost.errors import UsageError
 from extboost.losses.task import Task
 from extboost.model import evaluate, file, output, predict
+from extboost.model.answers import BIAS, Margins, TrainingColumns
 from extboost.model.columns import implied_width
 from extboost.model.drift import Expected
 from extboost.model.feature import Feature
@@ -46,6 +48,8 @@ class Model:
         self.task.objective.centre = float(self.intercept[0])
         if self.width and self.width <= implied_width([*self.input_names, *self.roles.values()]):
             self.width = None  # so that the file is the same as from named columns
+        self._answers: dict[type[Margins], Margins] = {}
+        self._shortened: Model | None = None
 
     def __repr__(self) -> str:
         return f"<extboost.Model: {self.task.objective.name}, {self.rounds} rounds, {len(self.features)} features used>"
@@ -68,15 +72,40 @@ class Model:
     def matrix_scorer(self) -> MatrixScorer | None:
         return MatrixScorer.of(self)
 
+    @property
+    def contribution_names(self) -> list[str]:
+        """The last axis of `predict(contributions=True)`: every training feature in order, then the bias."""
+        return [*TrainingColumns(self).names(), BIAS]
+
+    def answer(self, kind: type[Margins]) -> Margins:
+        """What turns cells into one kind of result, built when first needed."""
+        if kind not in self._answers:
+            self._answers[kind] = kind(self)
+        return self._answers[kind]
+
+    def _first(self, rounds: int | None) -> Model:
+        """This model cut to `rounds`. The latest cut is kept, so that repeated calls pack its trees once."""
+        if rounds is None or rounds == self.rounds:
+            return self
+        if rounds > self.rounds:
+            raise UsageError(f"--rounds is {rounds:,}, but the model has {self.rounds:,}. Ask for that many or fewer.")
+        cut = self._shortened
+        if cut is None or cut.rounds != rounds:
+            cut = self._shortened = replace(self, trees=self.trees[: rounds * self.task.objective.outputs])
+        return cut
+
     @method_keywords_of(PredictOptions)
     def predict(self, data: Any, options: PredictOptions) -> np.ndarray:
-        """For each row of any source: the value, the probability of the positive class, or one for each class."""
-        return predict.predict(self, data, options.following(self.reading))
+        """For each row of any source: the value, the probability of the positive class, or one for each class.
+
+        `margin` gives the same shape, `leaves` (rows, trees), and `contributions` one more axis: `contribution_names`.
+        """
+        return predict.predict(self._first(options.rounds), data, options.following(self.reading))
 
     @method_keywords_of(PredictOptions)
     def predict_batches(self, data: Any, options: PredictOptions) -> Iterator[np.ndarray]:
         """What `predict` returns, in pieces and in bounded memory."""
-        return predict.predict_batches(self, data, options.following(self.reading))
+        return predict.predict_batches(self._first(options.rounds), data, options.following(self.reading))
 
     @method_keywords_of(WriteOptions)
     def write_predictions(self, data: Any, options: WriteOptions) -> dict[str, Any]:
@@ -84,7 +113,7 @@ class Model:
 
         Returns the `output`, its `rows`, its `columns`, and in `drift` the columns of `data` unlike training's.
         """
-        return output.write_predictions(self, data, options.following(self.reading))
+        return output.write_predictions(self._first(options.rounds), data, options.following(self.reading))
 
     @method_keywords_of(EvaluateOptions)
     def evaluate(self, data: Any, options: EvaluateOptions) -> dict[str, Any]:
@@ -92,15 +121,17 @@ class Model:
 
         With `by`, `segments` has a record for each value of that column: its metrics, and actual and predicted totals.
         """
-        return evaluate.evaluate(self, data, options.following(self.reading))
+        return evaluate.evaluate(self._first(options.rounds), data, options.following(self.reading))
 
-    def importance(self) -> dict[str, float]:
-        """The total gain of each feature's splits, greatest first."""
-        gains = np.zeros(len(self.features))
+    def importance(self, by: Literal["gain", "cover", "count"] = "gain") -> dict[str, float]:
+        """The total gain, the total cover or the number of each feature's splits, greatest first."""
+        if by not in ("gain", "cover", "count"):
+            raise UsageError(f"Importance goes by 'gain', 'cover' or 'count', not {by!r}.")
+        totals = np.zeros(len(self.features))
         for tree in self.trees:
             splits = tree.feature != LEAF
-            np.add.at(gains, tree.feature[splits], tree.gain[splits])
-        return {self.features[index].name: float(gains[index]) for index in np.argsort(-gains, kind="stable")}
+            np.add.at(totals, tree.feature[splits], 1 if by == "count" else getattr(tree, by)[splits])
+        return {self.features[index].name: float(totals[index]) for index in np.argsort(-totals, kind="stable")}
 
     def describe(self) -> dict[str, Any]:
         """An overview, ready for JSON."""

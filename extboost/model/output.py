@@ -2,26 +2,22 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, suppress
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 lazy import pyarrow.csv
-lazy import pyarrow.parquet as pq
 
 from extboost.errors import DataError, ExtboostError, UsageError
-from extboost.losses.robust import Quantile
-from extboost.losses.task import Task
-from extboost.model.scoring import Scorer
+from extboost.model.output_parquet import write_parquet
+from extboost.model.output_tables import Tables
 from extboost.options.scoring import STANDARD_OUTPUT, WriteOptions
+from extboost.runtime.budget import Budget
 from extboost.runtime.files import published
-from extboost.sources.arrays import from_numbers, from_strings, is_text, plain_type
-from extboost.sources.batch import Batch, Field, Kind
+from extboost.sources.arrays import from_strings, is_text, plain_type
 from extboost.sources.categories import as_strings
 from extboost.sources.locations import File, locate
 lazy from extboost.model.model import Model
@@ -38,7 +34,7 @@ def write_predictions(model: Model, data: Any, options: WriteOptions) -> dict[st
         _refuse_overwriting(path, data)
     elif not hasattr(sys.stdout, "buffer"):
         raise UsageError("Standard output takes only text here, as in a notebook. Name a file with output=.")
-    tables = _Tables(model, data, options)
+    tables = Tables(model, data, options)
     if path is None:
         sys.stdout.flush()
         rows = _write_csv(tables, sys.stdout.buffer, None)
@@ -47,8 +43,10 @@ def write_predictions(model: Model, data: Any, options: WriteOptions) -> dict[st
         try:
             with published(path) as file:
                 ending = path.suffix.lower()
-                parquet = ending == ".parquet"
-                rows = _write_parquet(tables, file) if parquet else _write_csv(tables, file, _CODECS.get(ending))
+                if ending == ".parquet":
+                    rows = write_parquet(tables, file, Budget.of(options.memory))
+                else:
+                    rows = _write_csv(tables, file, _CODECS.get(ending))
         except OSError as error:
             raise ExtboostError(f"Cannot write the predictions to {path}: {error.strerror or error}.") from error
     return {"output": str(options.output), "rows": rows, "columns": tables.names, "drift": tables.scorer.findings}
@@ -74,92 +72,7 @@ def _local_files(data: Any) -> Iterator[str]:
             yield from (found.path for found in locate(text) if isinstance(found, File))
 
 
-def _prediction_names(task: Task) -> list[str]:
-    objective = task.objective
-    if task.classes:
-        spelled = (str(label).lower() if isinstance(label, bool) else label for label in task.classes)
-        return ["prediction", *(f"probability_{label}" for label in spelled)]
-    if objective.outputs == 1:
-        return ["prediction"]
-    suffixes = objective.levels if isinstance(objective, Quantile) else range(objective.outputs)
-    return [f"prediction_{suffix}" for suffix in suffixes]
-
-
-def _label_array(classes: Sequence[Any]) -> pa.Array:
-    return from_strings(classes) if isinstance(classes[0], str) else from_numbers(np.array(classes))
-
-
-class _Tables:
-    """The columns of the output, a batch at a time: those kept, then the predictions."""
-
-    def __init__(self, model: Model, data: Any, options: WriteOptions) -> None:
-        self._task = model.task
-        self._labels = _label_array(model.task.classes) if model.task.classes else None
-        own = _prediction_names(model.task)
-        for name in set(own).intersection(options.keep):
-            raise UsageError(f"--keep {name} clashes with a column of the predictions. Rename it in the data.")
-        self.names = [*options.keep, *own]
-        self.kept = [Field(name, Kind.VERBATIM) for name in options.keep]
-        self.scorer = Scorer(model, data, options)
-
-    def columns(self, batch: Batch) -> list[pa.Array]:
-        kept: list[pa.Array] = [batch.columns[field.name] for field in self.kept]
-        kept = [column.dictionary_decode() if pa.types.is_dictionary(column.type) else column for column in kept]
-        return kept + self._predictions(self.scorer.margins(batch, self.scorer.offset(batch)))
-
-    def no_rows(self) -> list[pa.Array]:
-        return [from_strings([])] * len(self.kept) + self._predictions(np.empty((self._task.objective.outputs, 0)))
-
-    def _predictions(self, margins: np.ndarray) -> list[pa.Array]:
-        values = self._task.objective.inverse_link(margins)
-        if self._labels is None:
-            return list(map(from_numbers, values))
-        if len(margins) == 1:
-            chosen, values = (margins[0] > 0).astype(np.int64), np.concatenate([1 - values, values])
-        else:
-            chosen = margins.argmax(axis=0)
-        return [self._labels.take(from_numbers(chosen)), *map(from_numbers, values)]
-
-
-def _write_parquet(tables: _Tables, file: BinaryIO) -> int:
-    rows = 0
-    with closing(
-        tables.scorer.map(lambda batch: (tables.columns(batch), batch.place), "Predicting", tables.kept)
-    ) as pieces:
-        piece = next(pieces, (tables.no_rows(), str))
-        schema = pa.schema(
-            (name, _stored_type(tables, name, each)) for name, each in zip(tables.names, piece[0], strict=True)
-        )
-        text = [field.name for field in schema if is_text(field.type)]
-        # Scores neither repeat nor compress, and statistics for thousands of them would pile up in the footer.
-        settings = {"use_dictionary": text, "write_statistics": [field.name for field in tables.kept]}
-        with pq.ParquetWriter(file, schema, **settings) as writer:
-            for columns, place in chain([piece], pieces):
-                writer.write_batch(pa.RecordBatch.from_arrays(list(_cast(columns, schema, place(0))), schema=schema))
-                rows += len(columns[0])
-    return rows
-
-
-def _stored_type(tables: _Tables, name: str, first: pa.Array) -> pa.DataType:
-    if first.type != pa.null():
-        return first.type
-    with suppress(ValueError):  # the type in a later file, if it has a simple name
-        return pa.type_for_alias(tables.scorer.source.type_name(name).replace("null", "string"))
-    return pa.string()
-
-
-def _cast(columns: Iterable[pa.Array], schema: pa.Schema, place: str) -> Iterator[pa.Array]:
-    for column, field in zip(columns, schema, strict=True):
-        try:
-            yield column if column.type == field.type else column.cast(field.type)
-        except pa.ArrowException as error:
-            raise DataError(
-                f"{place}: column {field.name!r} changes from {field.type} to {column.type}, and a Parquet file "
-                "has one type for it. Write CSV instead, or score the files one at a time."
-            ) from error
-
-
-def _write_csv(tables: _Tables, file: BinaryIO, codec: str | None) -> int:
+def _write_csv(tables: Tables, file: BinaryIO, codec: str | None) -> int:
     to_terminal, rows_only = file.isatty(), pyarrow.csv.WriteOptions(include_header=False)
 
     def encode(columns: Sequence[pa.Array]) -> pa.Buffer:

@@ -1,30 +1,44 @@
-"""Predictions as arrays."""
+"""Predictions, and the other answers, as arrays."""
 
 from collections.abc import Generator
 from typing import Any
 
 import numpy as np
 
+from extboost.errors import UsageError
+from extboost.model.answers import Contributions, Leaves, Margins, Predictions
 from extboost.model.scoring import Scorer
 from extboost.options.scoring import PredictOptions
 lazy from extboost.model.model import Model
 
 
+def _answer(model: Model, options: PredictOptions) -> Margins:
+    if not (options.margin or options.leaves or options.contributions):
+        return model.answer(Predictions)
+    if sum(map(bool, (options.margin, options.leaves, options.contributions))) > 1:
+        raise UsageError("An array holds one of margin, leaves and contributions. Ask for each in a call of its own.")
+    return model.answer(Margins if options.margin else Leaves if options.leaves else Contributions)
+
+
+def _pieces(scorer: Scorer, answer: Margins) -> Generator[np.ndarray]:
+    return scorer.map(lambda batch: answer.of(batch.rows, scorer.offset(batch), scorer.cells(batch)), "Predicting")
+
+
 def predict_batches(model: Model, data: Any, options: PredictOptions) -> Generator[np.ndarray]:
-    scorer = Scorer(model, data, options)
-    return scorer.map(scorer.predictions, "Predicting")
+    answer = _answer(model, options)
+    return _pieces(Scorer(model, data, options, [answer]), answer)
 
 
 def predict(model: Model, data: Any, options: PredictOptions) -> np.ndarray:
+    answer = _answer(model, options)
     direct = None if options.na_values or options.column_names else model.matrix_scorer
-    if direct and (predictions := direct.predict(data, options.threads)) is not None:
-        return predictions
-    scorer = Scorer(model, data, options)
-    pieces = scorer.map(scorer.predictions, "Predicting")
-    predictions, done = model.task.objective.blank_predictions(scorer.source.rows or 0), 0
-    for piece in pieces:
-        if done + len(piece) > len(predictions):  # grown in place, since joining the pieces would hold them twice
-            predictions.resize((done + len(piece), *piece.shape[1:]), refcheck=False)
-        predictions[done : done + len(piece)] = piece
+    if direct and (result := direct.predict(data, answer, options.threads)) is not None:
+        return result
+    scorer = Scorer(model, data, options, [answer])
+    result, done = answer.blank(scorer.source.rows or 0), 0
+    for piece in _pieces(scorer, answer):
+        if done + len(piece) > len(result):  # grown in place, since joining the pieces would hold them twice
+            result.resize((done + len(piece), *piece.shape[1:]), refcheck=False)
+        result[done : done + len(piece)] = piece
         done += len(piece)
-    return predictions
+    return result

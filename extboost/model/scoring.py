@@ -9,27 +9,27 @@ import numpy as np
 
 from extboost.errors import DataError, UsageError
 from extboost.ingestion.columns import column_number
+from extboost.model.answers import Cells, Margins
 from extboost.model.columns import FeatureFinder, moved_columns
 from extboost.model.drift import LEAST_ROWS, Drift
 from extboost.model.forest import ROW_PADDING, DenseCells, SparseCells
 from extboost.options.resources import MIB
-from extboost.options.scoring import PredictOptions
+from extboost.options.scoring import ScoreOptions
 from extboost.runtime.budget import Budget
 from extboost.runtime.progress import stage
 from extboost.runtime.threads import map_ahead, thread_count
 from extboost.sources.batch import Batch, Field, Kind, SparseRows
 from extboost.sources.convert import converted
 from extboost.sources.open import open_source
-from extboost.sources.part import BATCH_ROWS, BATCH_SHARE
+from extboost.sources.part import BATCH_SHARE
 from extboost.sources.rebatch import at_most
 from extboost.store.store import Store
 lazy from extboost.model.model import Model
 
-FEW_ROWS = 1024  # scored sooner than threads would start
 _LEAST_MEMORY = 64 * MIB
 _MOST_READER_MEMORY = 1024 * MIB
 _THREAD_MEMORY = 16 * MIB
-_OUTPUT_BYTES = 96  # for each row and output: margins, probabilities, and their text as it grows
+_OUTPUT_BYTES = 96  # for each value of an answer: itself, what it is made from, and its text as it grows
 
 
 def refuse_rows(batch: Batch, wrong: np.ndarray, role: str, name: str, expected: str) -> None:
@@ -41,9 +41,9 @@ def refuse_rows(batch: Batch, wrong: np.ndarray, role: str, name: str, expected:
 
 
 class Scorer:
-    """A model bound to one source."""
+    """A model bound to one source. `answers` are what will be made of each batch, if more than its margins."""
 
-    def __init__(self, model: Model, data: Any, options: PredictOptions) -> None:
+    def __init__(self, model: Model, data: Any, options: ScoreOptions, answers: Sequence[Margins] = ()) -> None:
         if isinstance(data, Store):
             raise UsageError("A store holds bins, not values, and cannot be scored. Give the data it was made from.")
         self.source = open_source(data, options)
@@ -52,6 +52,7 @@ class Scorer:
         self._drift = Drift(model.expected) if model.expected and not is_few else None
         self.findings: list[dict[str, Any]] = []  # of the columns unlike training's, once all rows are scored
         self._model, self._forest, self._options = model, model.forest, options
+        self._answers = answers or [model.answer(Margins)]
         self._dense: dict[int, Field] = {}
         self._unconverted: set[str] = set()
         numbered: dict[int, int] = {}
@@ -110,17 +111,17 @@ class Scorer:
 
     def _plan(self, reserved: int) -> tuple[int, int, int]:
         """Threads, the reader's bytes, and the rows to score at a time."""
-        row_bytes = 4 * len(self._dense) + _OUTPUT_BYTES * self._model.task.objective.outputs
-        rows = self.source.rows
-        if rows is not None and rows <= FEW_ROWS and rows * row_bytes <= _THREAD_MEMORY:
-            return 1, _LEAST_MEMORY, FEW_ROWS
+        row_bytes = 4 * len(self._dense) + _OUTPUT_BYTES * max(sum(answer.size for answer in self._answers), 1)
+        rows, few_rows = self.source.rows, min(answer.few_rows for answer in self._answers)
+        if rows is not None and rows <= few_rows and rows * row_bytes <= _THREAD_MEMORY:
+            return 1, _LEAST_MEMORY, few_rows
         budget = Budget.of(self._options.memory)
-        budget.require(_LEAST_MEMORY + reserved, "Scoring with this model")
+        budget.require(max(_LEAST_MEMORY, row_bytes) + reserved, "Scoring with this model")
         free = budget.free() - reserved
-        threads = min(thread_count(self._options.threads), free // (2 * _THREAD_MEMORY))
+        threads = min(thread_count(self._options.threads), free // max(2 * _THREAD_MEMORY, row_bytes))
         held = threads + 2  # batches on their way from the reader to the caller
         reader_memory = min(int(0.6 * free / (1 + held / BATCH_SHARE)), _MOST_READER_MEMORY)
-        piece_rows = min(max(int(0.3 * free / held) // row_bytes, 1), BATCH_ROWS)
+        piece_rows = min(max(int(0.3 * free / held) // row_bytes, 1), *(answer.most_rows for answer in self._answers))
         return threads, reader_memory, min(piece_rows, -(-rows // threads)) if rows else piece_rows
 
     def column(self, batch: Batch, field: Field) -> Any:
@@ -145,9 +146,10 @@ class Scorer:
         return total
 
     def margins(self, batch: Batch, offset: np.ndarray | None) -> np.ndarray:
-        margins = np.repeat(self._model.intercept[:, None], batch.rows, axis=1)
-        if offset is not None:
-            margins += offset
+        return self._model.answer(Margins).by_output(batch.rows, offset, self.cells(batch))
+
+    def cells(self, batch: Batch) -> Cells:
+        """The batch as the trees read it. To be asked once for each, as that also counts it towards `findings`."""
         cells = np.empty((len(self._dense), batch.rows + ROW_PADDING), np.float32)
         columns = {feature: self.column(batch, field) for feature, field in self._dense.items()}
         for row, (feature, column) in zip(cells[:, : batch.rows], columns.items(), strict=True):
@@ -157,14 +159,10 @@ class Scorer:
             entries = (sparse.starts, sparse.features, batch.sparse.values) if sparse and batch.sparse else None
             self._drift.add_columns(batch.rows, columns, cells, entries)
         places = np.array([list(self._dense), np.arange(len(cells)) * cells.shape[1]], np.int64).T.copy()
-        self._forest.add_to(margins, DenseCells(cells.ravel(), 1, places), sparse)
-        return margins
+        return DenseCells(cells.ravel(), 1, places), sparse
 
     def _sparse_cells(self, sparse: SparseRows | None) -> SparseCells | None:
         if sparse is None or self._finder is None:
             return None
         features = self._finder.features(sparse.columns)
         return SparseCells(sparse.starts, features, self._forest.entry_cells(features, sparse.values))
-
-    def predictions(self, batch: Batch) -> np.ndarray:
-        return self._model.task.objective.transform(self.margins(batch, self.offset(batch)))

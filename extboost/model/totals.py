@@ -61,4 +61,4 @@ class Totals:
 
 
 def _compared(actual: float, predicted: float) -> dict[str, float]:
-    return {"actual": actual, "predicted": predicted, "ratio": actual / predicted if predicted else math.nan}
+    return {"actual": actual, "predicted": predicted, "ratio": actual / predicted + 0.0 if predicted else math.nan}

@@ -13,8 +13,24 @@ OUTPUT_ENDINGS = (".parquet", ".csv", ".csv.gz", ".csv.zst")
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictOptions(Reading, Resources):
-    pass
+class ScoreOptions(Reading, Resources):
+    rounds: int | None = None
+    """Use only the model's first so many rounds. Default: all."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.rounds is not None:
+            self.require_whole("rounds", 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(ScoreOptions):
+    margin: bool = False
+    """Give each row's margin: the sum of the intercept, offset and trees, before the link function."""
+    leaves: bool = False
+    """Give the number of the leaf that each row reaches in each tree."""
+    contributions: bool = False
+    """Give each feature's exact SHAP value, and the bias. They add up to the margin."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +56,7 @@ class WriteOptions(PredictOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateOptions(PredictOptions):
+class EvaluateOptions(ScoreOptions):
     metric: Sequence[str | Callable[..., Any]] = ()
     """What to measure, such as rmse, logloss, auc or ndcg@10. Default: the objective's own."""
     label: str | None = None
