@@ -1,0 +1,1 @@
+"""One self-contained web page about a model, and the training that made it."""
