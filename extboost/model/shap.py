@@ -91,9 +91,9 @@ class Explainer(Forest):
         scratch = (path, passing, children, states, products, sums, credits)
         for top, count, tiles in self._key_tiles(rows, groups, dense, sparse):
             for output, heads in enumerate(self._heads_by_output):
-                shap_walk.add_credits(*forest, heads, self._rules, tiles, *scratch)
+                shap_walk.add_credits(*forest, heads, self._rules, tiles, count, *scratch)
                 result[top : top + count, output, :-1] = credits[:, :count].T
-                credits[:] = 0
+                credits[:, :count] = 0
         return result
 
     def _key_tiles(

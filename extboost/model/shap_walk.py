@@ -120,6 +120,7 @@ def add_credits(
     heads: Array,
     rules: Array,
     tiles: Array,
+    count: int,
     path: Array,
     passing: Array,
     children: Array,
@@ -130,7 +131,7 @@ def add_credits(
 ) -> None:
     """Add the trees' Shapley values to `credits` (features, rows). No index is checked.
 
-    tests, jumps, sets, tiles  as in `walk.add_trees`
+    tests, jumps, sets, tiles  as in `walk.add_trees`; `count` of the tiles' rows are used
     nodes   (nodes,) records: feature, left, share of the parent's cover, value
     heads   (trees, 2) root and number of points; no tree is a single leaf
     rules   (most points + 1, 2, most points) the points and weights of each quadrature
@@ -139,7 +140,7 @@ def add_credits(
     path (PATH_FIELDS), passing (z), children and states (rows), products and sums (most points, rows).
     `sums` must be 0, and is left so.
     """
-    rows = u64(len(tiles) * ABREAST)
+    rows = u64(count)
     passing[0] = 1.0
     for row in range(rows):
         states[0, row] = _FOLLOWS
