@@ -44,7 +44,13 @@ def _ranges(effect: Effect) -> Axes:
     cuts = [value_text(effect.feature, cut) for cut in effect.cuts]
     between = (f"≥ {low}, < {high}" if len(low) < 8 else f"≥ {low}\n< {high}" for low, high in pairwise(cuts))
     labels = [f"< {cuts[0]}", *between, f"≥ {cuts[-1]}"] if cuts else ["any value"]
-    return _rows(labels, ["missing"], effect.margins)
+    others = ["missing"] if _may_be_missing(effect) else []
+    return _rows(labels, others, effect.margins[:, : len(labels + others)])
+
+
+def _may_be_missing(effect: Effect) -> bool:
+    """If training had no missing values, where they go was never learnt."""
+    return effect.feature.seen is None or effect.feature.seen.missing_share > 0
 
 
 def _rows(labels: list[str], others: list[str], margins: np.ndarray) -> Axes:
@@ -67,17 +73,20 @@ def _rows(labels: list[str], others: list[str], margins: np.ndarray) -> Axes:
 
 
 def _steps(effect: Effect) -> tuple[Axes, str]:
-    axes, missing = new_figure().subplots(1, 2, sharey=True, width_ratios=(11, 1))
+    if _may_be_missing(effect):
+        axes, missing = new_figure().subplots(1, 2, sharey=True, width_ratios=(11, 1))
+        missing.plot([0], effect.margins[:, -1:].T, "o", markersize=5)
+        missing.axhline(0, color=GREY, linewidth=0.8, zorder=1)
+        missing.set_xticks([0], ["missing"], fontstyle="italic")
+    else:
+        axes = new_figure().subplots()
     by_rank = effect.feature.kind is Kind.TIME or _needs_ranks(effect.cuts)
     places = np.arange(len(effect.cuts)) if by_rank else effect.cuts
     overhang = (places[-1] - places[0]) / 20
     edges = [places[0] - overhang, *places, places[-1] + overhang]
     for output in effect.margins:
         axes.step(edges, [*output[:-1], output[-2]], where="post")
-        missing.plot(0, output[-1], "o", markersize=5)
-    for each in (axes, missing):
-        each.axhline(0, color=GREY, linewidth=0.8, zorder=1)
-    missing.set_xticks([0], ["missing"], fontstyle="italic")
+    axes.axhline(0, color=GREY, linewidth=0.8, zorder=1)
     axes.set_xlim(edges[0], edges[-1])
     if not by_rank:
         axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))

@@ -32,7 +32,7 @@ def page_of(model: Model, timeline: Timeline | None, limit: int | None) -> Html:
         if timeline and timeline.samples:
             sections["Resources"] = _cards(timeline_cards(timeline, (model.summary or {}).get("seconds"), limit))
         sections |= {
-            "Importance": _importance(gains) if gains else _lead(_NO_SPLITS),
+            "Importance": _importance(model, gains) if gains else _lead(_NO_SPLITS),
             "Effects": _effects(model, list(gains)[:MAIN_FEATURES], outputs) if gains else _lead(_NO_SPLITS),
             "First tree": _trees(model, outputs),
             "Options": _facts("options", {**model.roles, **model.parameters}),
@@ -90,19 +90,22 @@ def _learning(model: Model) -> Html:
     return joined([_lead(Html(lead)), _cards(learning_cards(model))])
 
 
-def _importance(gains: Mapping[str, float]) -> Html:
-    total, greatest = sum(gains.values()) or 1, max(gains.values()) or 1
+def _importance(model: Model, gains: Mapping[str, float]) -> Html:
+    covers, counts = model.importance("cover"), model.importance("count")
+    total, greatest, all_cover = sum(gains.values()) or 1, max(gains.values()) or 1, sum(covers.values()) or 1
     rows = joined(
         html(
             t"<tr><th>{name(feature)}</th><td>{gain / total:.1%}</td>"
-            t'<td><div style="width:{gain / greatest:.1%}"></div></td></tr>'
+            t'<td class="bar"><div style="width:{gain / greatest:.1%}"></div></td>'
+            t"<td>{covers[feature] / all_cover:.1%}</td><td>{counts[feature]:,.0f}</td></tr>"
         )
         for feature, gain in islice(gains.items(), RANKED_FEATURES)
     )
-    lead = html(t"Each feature's share of the gain of all splits. One that takes nearly all may be leaking the label.")
+    head = Html("<thead><tr><th></th><td>gain</td><td></td><td>cover</td><td>splits</td></tr></thead>")
+    lead = Html("Shares of all splits. A feature that takes nearly all the gain may be leaking the label.")
     if rest := list(gains.values())[RANKED_FEATURES:]:
-        lead = html(t"{lead} Not shown: {len(rest):,} more, with {sum(rest) / total:.1%} in all.")
-    return html(t'{_lead(lead)}<table class="importance">{rows}</table>')
+        lead = html(t"{lead} Not shown: {len(rest):,} more, with {sum(rest) / total:.1%} of the gain.")
+    return html(t'{_lead(lead)}<table class="importance">{head}{rows}</table>')
 
 
 def _shown_outputs(model: Model) -> dict[int, object]:

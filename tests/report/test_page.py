@@ -12,6 +12,7 @@ import pytest
 
 import extboost
 from extboost.cli.main import run
+from extboost.model.feature import Seen
 from extboost.report import write
 from extboost.report.markup import shortened
 
@@ -92,8 +93,16 @@ def test_the_page_states_what_the_model_does(cli, tmp_path):
     assert texts[texts.index("≥ 7") - 1 :][:4] == ["a", "≥ 7", f"{lift:+.3g}", f"· {high.mean():.1%}"]
     gains = extboost.load("m.json").importance()
     assert f"{gains['b'] / sum(gains.values()):.1%}" in page.texts
-    assert {"< 7", "≥ 7", "missing"} <= set(page.drawn)
+    assert {"< 7", "≥ 7"} <= set(page.drawn)
     assert page_of(extboost.load("m.json"), tmp_path).source == page.source
+
+
+def test_missing_values_are_drawn_unless_training_had_none(tmp_path):
+    x = np.random.default_rng(0).integers([2, 20], size=(300, 2))
+    model = extboost.train((x, x @ [9.5, 1]), rounds=3)
+    for seen, drawn in ((None, 2), (Seen(0.1, 0, 0, 19), 2), (Seen(0, 0, 0, 19), 0)):
+        model.features = tuple(replace(feature, seen=seen) for feature in model.features)
+        assert page_of(model, tmp_path).drawn.count("missing") == drawn
 
 
 def test_training_adds_timelines_and_leaves_the_model_alike(cli):
@@ -170,3 +179,13 @@ def test_shortening_counts_wide_characters_and_keeps_the_end():
     assert shortened("abcdefghijklmnop", 9) == "abcde…nop"
     assert shortened("一二三四五六七八九", 12) == "一二三…八九"
     assert shortened(" ", 9) == "' '"
+
+
+def test_the_manuals_examples_run(cli):
+    manual = (Path(__file__).parents[2] / "docs" / "report.md").read_text()
+    shell, python = re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL)
+    Path("train.csv").copy("valid.csv")
+    assert [cli(line.removeprefix("extboost "))[0] for line in shell.splitlines()] == [0, 0]
+    exec(python, {})
+    timed = {path.name: "Resident memory" in Page(path).texts for path in Path().glob("*.html")}
+    assert timed == {"training.html": True, "report.html": False, "python.html": True}
