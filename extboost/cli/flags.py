@@ -10,11 +10,12 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, Union, cast, get_args, get_origin, get_type_hints
 
 from cyclopts import Group, Parameter, Token, convert
 
-from extboost.options.base import flag
+from extboost.options.base import flag, naming_origins
+from extboost.options.synonyms import ALIASES, translated
 
 # The heading and place in --help of the fields that a class defines. Other classes go by their names, at place 1.
 _HEADINGS = {
@@ -37,6 +38,14 @@ Sources = Annotated[
     str,
     Parameter(name="SOURCE...", group=FILES, help="Files, folders, globs or URLs, or - for standard input."),
 ]
+_ALIAS = "alias_"  # `lambda` cannot name a parameter
+# Only for --help: cli/config.py replaces the flag before the line is parsed.
+_CONFIG = inspect.Parameter(
+    "config",
+    inspect.Parameter.KEYWORD_ONLY,
+    default=None,
+    annotation=Annotated[str | None, Parameter(group=FILES, help="A TOML file of options. Flags win over it.")],
+)
 
 
 def flags_of[Command: Callable[..., Any]](*option_sets: type) -> Callable[[Command], Command]:
@@ -46,12 +55,33 @@ def flags_of[Command: Callable[..., Any]](*option_sets: type) -> Callable[[Comma
         signature = inspect.signature(command)
         own = {name: each for name, each in signature.parameters.items() if each.kind is not each.VAR_KEYWORD}
         derived = {each.name: each for options in option_sets for each in _flags(options) if each.name not in own}
-        parameters = [*own.values(), *derived.values()]
-        command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return command
+        known = own | derived
+        aliases = [_alias(theirs, known[ours]) for theirs, ours in ALIASES.items() if ours in derived]
+
+        @functools.wraps(command)
+        def call(*sources: Any, **typed: Any) -> Any:
+            given, spelled = translated({name.removeprefix(_ALIAS): value for name, value in typed.items()}, known)
+            with naming_origins({ours: flag(theirs) for ours, theirs in spelled.items() if ours != theirs}):
+                return command(*sources, **given)
+
+        parameters = [*known.values(), _CONFIG, *aliases]
+        call.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return cast(Command, call)
 
     return decorate
+
+
+def options_of(command: Callable[..., Any]) -> list[str]:
+    """The names of a command's options, without aliases and --config."""
+    flags = (each for each in inspect.signature(command).parameters.values() if each.kind is each.KEYWORD_ONLY)
+    return [each.name for each in flags if each.name != _CONFIG.name and not each.name.startswith(_ALIAS)]
+
+
+def _alias(name: str, option: inspect.Parameter) -> inspect.Parameter:
+    """A flag of its own, which --help leaves out, so that `translated` can compare its value with the option's."""
+    annotation = Annotated[option.annotation, Parameter(name=flag(name), show=False)]  # type: ignore[name-defined]
+    return option.replace(name=_ALIAS + name, annotation=annotation)
 
 
 def _flags(options: type) -> Iterator[inspect.Parameter]:

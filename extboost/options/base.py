@@ -3,16 +3,32 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+import logging
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Concatenate
 
-from extboost.errors import UsageError, suggestion
-from extboost.options.synonyms import OUR_NAMES
+from extboost.errors import UsageError
+from extboost.options.synonyms import accepted_names, nearest_name, translated
 
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+@contextmanager
+def naming_origins(origins: Mapping[str, str], errors: tuple[type[Exception], ...] = (UsageError,)) -> Iterator[None]:
+    """Add to an error where the options that it speaks of came from, since the user never wrote their flags."""
+    try:
+        yield
+    except errors as error:
+        mentioned = set(re.findall(r"--[\w-]+", str(error)))
+        notes = [f" {flag(name)} is set by {origin}." for name, origin in origins.items() if flag(name) in mentioned]
+        if not notes:
+            raise
+        raise UsageError(f"{error}{''.join(notes)}") from error
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,20 +93,34 @@ def _misuse(name: str, arguments: Sequence[Any]) -> UsageError:
     return UsageError(f"{name}() takes the data as one argument, and all else by keyword: {call}.")
 
 
+def _built(options: Any, given: Mapping[str, Any], known: Mapping[str, Any]) -> Any:
+    values, spelled = translated(given, known)
+    with naming_origins({ours: theirs for ours, theirs in spelled.items() if ours != theirs}):
+        try:
+            return options(**values)
+        except UsageError:
+            # XGBoost's dictionaries carry a metric whether or not there is data to score.
+            if spelled.get("metric") == "eval_metric":
+                del values["metric"]
+                unscored = options(**values)
+                logging.getLogger("extboost").info("eval_metric is not used, as there is no validation data.")
+                return unscored
+            raise
+
+
 def _with_keywords(options: Any, function: Any) -> Any:
     keywords = inspect.signature(options).parameters
-    signature = inspect.signature(function)
+    accepted, signature = accepted_names(keywords), inspect.signature(function)
     leading = list(signature.parameters.values())[:-1]
 
     @functools.wraps(function)
     def call(*arguments: Any, **given: Any) -> Any:
         named = {parameter.name: given.pop(parameter.name) for parameter in leading if parameter.name in given}
-        for name in given.keys() - keywords.keys():
-            hint = suggestion(OUR_NAMES.get(name, name), keywords)
-            raise UsageError(f"{function.__name__}() has no option {name!r}.{hint}")
+        for name in given.keys() - accepted:
+            raise UsageError(f"{function.__name__}() has no option {name!r}.{nearest_name(name, keywords)}")
         if len(arguments) + len(named) != len(leading):
             raise _misuse(function.__name__, arguments[len(leading) - 1 :])
-        return function(*arguments, **named, options=options(**given))
+        return function(*arguments, **named, options=_built(options, given, keywords) if given else options())
 
     call.__signature__ = signature.replace(parameters=[*leading, *keywords.values()])  # type: ignore[attr-defined]
     return call

@@ -20,8 +20,10 @@ def test_a_model_never_replaces_a_file_of_a_store(cli, trained):
     [
         ("train d1 d2 --model m.json", "--shards"),
         ("info d1", "info --shards"),
-        ("train train.csv --label left --model m.json --learning-rate 0.1", "--eta"),
-        ("train train.csv --label left --model m.json --n_estimators=5", "--rounds"),
+        ("train train.csv --label left --model m.json --num-leaves 31", "--max-leaves"),
+        ("train train.csv --label left --model m.json --max-dept=5", "--max-depth"),
+        ("train train.csv --label left --model m.json --learning-rate 0", "--eta is set by --learning-rate"),
+        ("train train.csv --label left --model m.json --eta 0.1 --learning-rate 0.2", "Give only one"),
         ("train train.csv --label f4 --skip-rows 1 --model m.json", "--no-header"),
         ("train - --valid - --label left --model m.json", "already read"),
     ],
@@ -29,6 +31,16 @@ def test_a_model_never_replaces_a_file_of_a_store(cli, trained):
 def test_the_remedy_is_named(cli, trained, line, remedy):
     outcome = cli(line)
     assert outcome.status and remedy in outcome.err
+
+
+def test_xgboosts_names_are_flags(cli, trained):
+    line = "train --shards d1 d2 --valid test.csv --model"
+    theirs = "--n_estimators=3 --learning-rate 0.1 --eta 0.1 --lambda 2 --n-jobs -1 --eval-metric auc error"
+    assert cli(f"{line} a.json {theirs}").status == 0
+    assert cli(f"{line} b.json --rounds 3 --eta 0.1 --reg-lambda 2 --metric auc error").status == 0
+    assert Path("a.json").read_bytes() == Path("b.json").read_bytes()
+    page = cli("train --help").out
+    assert "--config" in page and "--learning-rate" not in page
 
 
 def test_a_store_inside_a_source_folder_is_passed_over(cli, customers):
