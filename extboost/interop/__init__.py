@@ -1,0 +1,1 @@
+"""Meeting other tools: XGBoost's model format, a readable dump, and scikit-learn's estimators."""
