@@ -6,10 +6,17 @@ from extboost.errors import BudgetError, DataError, ExtboostError, StoreError, U
 lazy from extboost.boosting.train import train
 lazy from extboost.folds.cv import CrossValidation, cv
 lazy from extboost.ingestion.ingest import ingest
+lazy from extboost.interop.estimators import ExtBoostClassifier as ExtBoostClassifier
+lazy from extboost.interop.estimators import ExtBoostRanker as ExtBoostRanker
+lazy from extboost.interop.estimators import ExtBoostRegressor as ExtBoostRegressor
+lazy from extboost.interop.export import export
 lazy from extboost.model.model import Model, load
+lazy from extboost.report.timeline import Timeline
+lazy from extboost.report.write import write_report
 lazy from extboost.store.store import Store, open_store
 lazy from extboost.store.verify import verify
 
+# Without the estimators, or `import *` would need scikit-learn.
 __all__ = [
     "BudgetError",
     "CrossValidation",
@@ -18,11 +25,14 @@ __all__ = [
     "Model",
     "Store",
     "StoreError",
+    "Timeline",
     "UsageError",
     "cv",
+    "export",
     "ingest",
     "load",
     "open_store",
     "train",
     "verify",
+    "write_report",
 ]

@@ -263,7 +263,7 @@ def test_calls_in_the_style_of_other_libraries_show_the_right_one(tmp_path):
         (lambda: extboost.train(x, label=y), "(X, y) as the data"),
         (lambda: extboost.train((x, y), weight=y), "(X, y, weights)"),
         (lambda: extboost.train((x, y), group=[2, 2]), "name of a column"),
-        (lambda: extboost.train((x, y), learning_rate=0.1), "'eta'"),
+        (lambda: extboost.train((x, y), shrinkage_rate=0.1), "'eta'"),
         (lambda: extboost.train(batches, valid=batches), "already read"),
         (lambda: model.evaluate(x, y), "evaluate((X, y), ...)"),
         (lambda: model.evaluate(x, label=y), "(X, y) as the data"),

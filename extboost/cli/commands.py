@@ -2,9 +2,7 @@
 
 import sys
 import time
-from collections.abc import Sequence
 from itertools import chain
-from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
@@ -12,24 +10,21 @@ from cyclopts import Parameter
 import extboost
 from extboost.cli.display import Display, costs
 from extboost.cli.flags import FILES, Sources, flags_of
+from extboost.cli.inputs import ModelFile, StoreFolders, loaded_model, store_or_source
 from extboost.cli.paths import check_model_path, source_of, validation_sets
 from extboost.cli.progress import showing_progress
+from extboost.cli.report import TrainingReport, reporting
 from extboost.errors import StoreError, UsageError
 from extboost.options.ingest import IngestOptions
 from extboost.options.resources import Resources
 from extboost.options.scoring import STANDARD_OUTPUT, EvaluateOptions, WriteOptions
-from extboost.options.training import CvOptions, TrainOptions
-from extboost.runtime.budget import Budget
+from extboost.options.training import TrainOptions
 lazy from extboost.ingestion.preview import preview
 lazy from extboost.model.model import Model
 lazy from extboost.store.manifest import REMEDY
 
 TOP_FEATURES = 10
-SHOWN_ROUNDS = 20
-_LOADING_BYTES = 2  # for each byte of a model file
 
-ModelFile = Annotated[str, Parameter(group=FILES, help="A model file from `train`.")]
-StoreFolders = Annotated[list[str] | None, Parameter(group=FILES, help="The folders of a store from `ingest`.")]
 NeededFolders = Annotated[list[str], Parameter(group=FILES, help="The folders of a store from `ingest`.")]
 NewModelFile = Annotated[
     str, Parameter(group=FILES, help="Where to write the model. Until it is done, a checkpoint is kept beside it.")
@@ -63,68 +58,28 @@ def ingest(*sources: Sources, dry_run: DryRun = False, **given: Any) -> None:
 
 @flags_of(TrainOptions, Display)
 def train(
-    *sources: Sources, shards: StoreFolders = None, model: NewModelFile, valid: ValidationPaths = None, **given: Any
+    *sources: Sources,
+    shards: StoreFolders = None,
+    model: NewModelFile,
+    valid: ValidationPaths = None,
+    report: TrainingReport = None,
+    **given: Any,
 ) -> None:
     """Train a model on a store, or straight from files.
 
     Example: extboost train --shards /disk1/store /disk2/store --model model.json --rounds 200 --memory 2G
     """
     started, display = time.monotonic(), Display.taken_from(given)
-    _require_one_input("train", sources, shards)
     sets = validation_sets(valid) if valid else None
     check_model_path(model, chain(sources, *(sets.values() if isinstance(sets, dict) else [sets or ()])))
-    with showing_progress(quiet=display.quiet):
-        data = extboost.open_store(shards) if shards else source_of(sources)
+    with showing_progress(quiet=display.quiet), reporting(report, model, given.get("memory")) as write_report:
+        data = store_or_source("train", sources, shards)
         trained = extboost.train(data, valid=sets, model=model, **given)
+        write_report(trained)
     assert trained.summary is not None  # only a loaded model has none
     best = {"best_round": trained.best_round, "best_score": trained.best_score}
-    report = {"model": model, **trained.summary, **best, **costs(started), "top_features": top_features(trained)}
-    display.summary(report | {"history": trained.history}, unread=("history",))
-
-
-def _require_one_input(command: str, sources: Sequence[str], shards: list[str] | None) -> None:
-    if bool(sources) == bool(shards):
-        raise UsageError(
-            f"Name either the data (extboost {command} FILE... --label COLUMN) or a store (--shards FOLDER...)."
-        )
-
-
-@flags_of(CvOptions, Display)
-def cv(*sources: Sources, shards: StoreFolders = None, **given: Any) -> None:
-    """Cross-validate: at random, by entity or forward in time.
-
-    Example: extboost cv --shards store/ --folds 5 --early-stopping-rounds 20 --refit --model model.json
-    """
-    started, display = time.monotonic(), Display.taken_from(given)
-    _require_one_input("cv", sources, shards)
-    if given.get("model"):
-        check_model_path(given["model"], sources)
-    elif given.get("refit"):
-        raise UsageError("--refit trains a model on all the rows. Say where to write it with --model.")
-    with showing_progress(quiet=display.quiet):
-        result = extboost.cv(extboost.open_store(shards) if shards else source_of(sources), **given)
-    rounds = result.summary["rounds"]
-    shown = (
-        range(rounds)
-        if display.json
-        else sorted({*range(0, rounds, -(-rounds // SHOWN_ROUNDS)), result.best_round, rounds - 1})
-    )
-    curves = [(f"{name}_{kind}", getattr(result, kind)[name]) for name in result.mean for kind in ("mean", "spread")]
-    report = {
-        "model": given.get("model"),
-        **{key: getattr(result, key) for key in ("metric", "best_round", "best_score", "best_spread")},
-        **result.summary,
-        **costs(started),
-        "by_round": [{"round": number} | {name: curve[number] for name, curve in curves} for number in shown],
-        "folds": result.folds,
-    }
-    display.answer(report, unread=("folds",))
-
-
-def _loaded(model: str, given: dict[str, Any]) -> Model:
-    if Path(model).is_file():
-        Budget.of(given.get("memory")).require(int(_LOADING_BYTES * Path(model).stat().st_size), f"Loading {model}")
-    return extboost.load(model)
+    result = {"model": model, **trained.summary, **best, **costs(started), "top_features": top_features(trained)}
+    display.summary(result | {"history": trained.history}, unread=("history",))
 
 
 def top_features(model: Model) -> list[dict[str, Any]]:
@@ -146,7 +101,7 @@ def predict(*sources: Sources, model: ModelFile, **given: Any) -> None:
     if piped and display.json:
         raise UsageError("--json and the predictions cannot share standard output. Name a file with --output.")
     with showing_progress(quiet=display.quiet, bars=not (piped and sys.stdout.isatty())):
-        report = _loaded(model, given).write_predictions(source, **given)
+        report = loaded_model(model, given).write_predictions(source, **given)
     display.summary(report | costs(started))
 
 
@@ -158,7 +113,7 @@ def evaluate(*sources: Sources, model: ModelFile, **given: Any) -> None:
     """
     started, display, source = time.monotonic(), Display.taken_from(given), source_of(sources)
     with showing_progress(quiet=display.quiet):
-        report = _loaded(model, given).evaluate(source, **given)
+        report = loaded_model(model, given).evaluate(source, **given)
     display.answer(report | costs(started), unread=costs(started))
 
 
@@ -178,7 +133,7 @@ def info(
     if shards and not model:
         display.answer(extboost.open_store(shards).describe())
     elif model and not shards:
-        loaded = _loaded(model, given)
+        loaded = loaded_model(model, given)
         display.answer(loaded.describe() | {"top_features": top_features(loaded)}, unread=("importance",))
     else:
         raise UsageError("Name either a store (--shards FOLDER...) or a model (--model FILE).")

@@ -10,12 +10,12 @@ from typing import Any
 lazy import numpy as np
 
 import extboost
-from extboost.cli import text
 from extboost.cli.commands import top_features
 from extboost.cli.display import Display, costs
 from extboost.cli.flags import flags_of
 from extboost.cli.progress import showing_progress
 from extboost.options.resources import Resources, parse_size
+from extboost.runtime import text
 from extboost.runtime.files import scratch_folders, scratch_tree
 from extboost.runtime.progress import log
 

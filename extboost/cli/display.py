@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 lazy import psutil
 
-from extboost.cli.text import strict_json
+from extboost.runtime.text import strict_json
 lazy from extboost.cli.tables import lines
 
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from extboost.cli.commands import ModelFile, _loaded
 from extboost.cli.display import Display
 from extboost.cli.flags import FILES, flags_of
+from extboost.cli.inputs import ModelFile, loaded_model
 from extboost.cli.progress import showing_progress
 from extboost.errors import UsageError
 from extboost.options.resources import Resources
@@ -36,6 +36,6 @@ def export(*, model: ModelFile, format: Format = "xgboost", output: Output = STA
     if is_piped and display.json:
         raise UsageError("--json and the trees cannot share standard output. Name a file with --output.")
     with showing_progress(quiet=display.quiet, bars=False):
-        report = write_export(_loaded(model, given), output, format, source=Path(model))
+        report = write_export(loaded_model(model, given), output, format, source=Path(model))
     if not is_piped:
         display.summary(report)

@@ -19,10 +19,15 @@ from extboost.options.synonyms import ALIASES, translated
 
 # The heading and place in --help of the fields that a class defines. Other classes go by their names, at place 1.
 _HEADINGS = {
+    "BoostOptions": ("Boosting", 0),
     "TrainOptions": ("Boosting", 0),
+    "CvOptions": ("Folds", 0),
+    "Filter": ("Rows", 2),
     "TreeOptions": ("Trees", 0),
     "IngestOptions": ("Store", 0),
     "WriteOptions": ("Output", 0),
+    "PredictOptions": ("Output", 0),
+    "ScoreOptions": ("Scoring", 0),
     "EvaluateOptions": ("Scoring", 0),
     "Roles": ("Columns", 2),
     "StoreOptions": ("Binning and storage", 3),
@@ -144,10 +149,13 @@ def _union_members(hint: Any) -> tuple[Any, ...]:
     return get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
 
 
-@functools.cache
 def _group(class_name: str) -> Group:
     words = re.sub(r"(?<=.)(?=[A-Z])", " ", class_name).capitalize()
-    heading, place = _HEADINGS.get(class_name, (words, 1))
+    return _headed(*_HEADINGS.get(class_name, (words, 1)))
+
+
+@functools.cache
+def _headed(heading: str, place: int) -> Group:
     return Group(heading, sort_key=place)
 
 

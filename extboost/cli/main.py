@@ -10,15 +10,16 @@ from typing import NoReturn
 from cyclopts import App, CycloptsError
 
 import extboost
-from extboost.cli import commands, demo
+from extboost.cli import commands, cv, demo, export, report
+from extboost.cli.config import configured
 from extboost.cli.flags import FLAG_STYLE
 from extboost.cli.progress import say
 from extboost.cli.signals import Terminated, unwind_on_signals
-from extboost.cli.text import printable
 from extboost.errors import ExtboostError, UsageError
 from extboost.options.base import flag
 from extboost.options.synonyms import OUR_NAMES
 from extboost.runtime.budget import Budget
+from extboost.runtime.text import printable
 
 # As a shell reports death by SIGINT, SIGPIPE and SIGTERM.
 INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143
@@ -26,9 +27,11 @@ INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143
 _USAGES: dict[Callable[..., None], str] = {
     commands.ingest: "SOURCE... --label COLUMN --shards FOLDER... [OPTIONS]",
     commands.train: "(SOURCE... --label COLUMN | --shards FOLDER...) --model FILE [OPTIONS]",
-    commands.cv: "(SOURCE... --label COLUMN | --shards FOLDER...) [OPTIONS]",
+    cv.cv: "(SOURCE... --label COLUMN | --shards FOLDER...) [OPTIONS]",
     commands.predict: "SOURCE... --model FILE [--output FILE] [OPTIONS]",
     commands.evaluate: "SOURCE... --model FILE [OPTIONS]",
+    report.report: "--model FILE [--output FILE] [OPTIONS]",
+    export.export: "--model FILE [--format xgboost|treelite|text] [--output FILE] [OPTIONS]",
     commands.info: "(--shards FOLDER... | --model FILE) [OPTIONS]",
     commands.verify: "--shards FOLDER... [OPTIONS]",
     commands.bench_io: "--shards FOLDER... [OPTIONS]",
@@ -47,8 +50,9 @@ def _app() -> App:
 def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit status."""
     try:
-        command, bound, _ = _app().parse_args(arguments, print_error=False, exit_on_error=False)
-        command(*bound.args, **bound.kwargs)
+        with configured(arguments, _USAGES) as line:
+            command, bound, _ = _app().parse_args(line, print_error=False, exit_on_error=False)
+            command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except CycloptsError as error:
         return _fail(_likely_slip(arguments) or error, UsageError.exit_status)

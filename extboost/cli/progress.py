@@ -15,7 +15,7 @@ lazy from rich.progress_bar import ProgressBar
 lazy from rich.table import Table
 lazy from rich.text import Text
 
-from extboost.cli import text
+from extboost.runtime import text
 from extboost.runtime.progress import Advance, listening, log
 
 SECONDS_BETWEEN_LINES = 5.0

@@ -10,9 +10,9 @@ from cyclopts import Parameter
 
 from extboost.cli.display import Display, costs
 from extboost.cli.flags import FILES, flags_of
+from extboost.cli.inputs import ModelFile, loaded_model
 from extboost.errors import ExtboostError, UsageError
 from extboost.options.resources import Resources
-lazy from extboost.cli.commands import _loaded
 lazy from extboost.model.model import Model
 lazy from extboost.report.timeline import Timeline
 lazy from extboost.report.write import reserved
@@ -25,7 +25,7 @@ TrainingReport = Annotated[
 @flags_of(Resources, Display)
 def report(
     *,
-    model: Annotated[str, Parameter(group=FILES, help="A model file from `train`.")],
+    model: ModelFile,
     output: Annotated[str, Parameter(group=FILES, help="Where to write the page.")] = "report.html",
     **given: Any,
 ) -> None:
@@ -35,7 +35,7 @@ def report(
     """
     started, display = time.monotonic(), Display.taken_from(given)
     with reserved(_apart_from(model, output), Resources(**given).memory) as write:
-        write(_loaded(model, given), None)
+        write(loaded_model(model, given), None)
     display.summary({"output": output, **costs(started)})
 
 

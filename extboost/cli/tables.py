@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from extboost.cli.text import cell, printable
+from extboost.runtime.text import cell, printable
 
 MOST_ROWS = 100
 

@@ -1,4 +1,4 @@
-"""The scikit-learn estimators. They need the extra `extboost[sklearn]`."""
+"""The scikit-learn estimators. They need the extra `sklearn`."""
 
 from typing import Any, Self
 
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 try:
     from sklearn.base import ClassifierMixin, RegressorMixin
 except ModuleNotFoundError as error:
-    error.add_note("extboost's estimators need scikit-learn: pip install 'extboost[sklearn]'")
+    error.add_note("extboost's estimators need scikit-learn: pip install scikit-learn")
     raise
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d

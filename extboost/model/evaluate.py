@@ -47,6 +47,8 @@ def evaluate(model: Model, data: Any, options: EvaluateOptions) -> dict[str, Any
 
 
 def _overall(reader: Labelled, metrics: Sequence[Metric], totals: Sequence[np.ndarray]) -> dict[str, Any]:
+    if reader.condition and reader.read and not reader.passed:
+        raise reader.condition.refusal(reader.scorer.source.name, reader.read)
     if not reader.labelled:
         raise DataError(f"{reader.scorer.source.name} has no row with a label in {reader.label.name!r}. Check --label.")
     scores = {metric.name: metric.finish(total) for metric, total in zip(metrics, totals, strict=True)}

@@ -4,7 +4,7 @@ The kernel compares only float32 *cells*. A number is rounded to one. A number t
 among the feature's thresholds, and a category becomes the float whose bits are its code.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -140,7 +140,17 @@ class Forest:
         outputs, rows = margins.shape
         width = len(self._absent) * walk.ABREAST
         groups = max(min(_KEYS_A_CALL // max(width, outputs * walk.ABREAST), -(-rows // walk.ABREAST)), 1)
-        tiles, sums = np.empty((groups, width), np.uint32), np.zeros((outputs, groups * walk.ABREAST))
+        sums = np.zeros((outputs, groups * walk.ABREAST))
+        for top, count, tiles in self._key_tiles(rows, groups, dense, sparse):
+            sums[:, :count] = margins[:, top : top + count]
+            walk.add_trees(self._tests, self._jumps, self._sets, values, self._heads, tiles, _TILE_GROUPS, sums)
+            margins[:, top : top + count] = sums[:, :count]
+
+    def _key_tiles(
+        self, rows: int, groups: int, dense: DenseCells, sparse: SparseCells | None
+    ) -> Iterator[tuple[int, int, np.ndarray]]:
+        """Each tile's first row, number of rows and keys."""
+        tiles = np.empty((groups, len(self._absent) * walk.ABREAST), np.uint32)
         if sparse:
             tiles[:] = self._absent.repeat(walk.ABREAST)
             entries = (sparse.features, _bits(sparse.cells), self._absent)
@@ -151,10 +161,7 @@ class Forest:
             if sparse:
                 starts = sparse.starts[top : top + count + 1].astype(np.int64)
                 walk.put_sparse(starts, *entries, False, tiles)
-            sums[:, :count] = margins[:, top : top + count]
-            used = tiles[: -(-count // walk.ABREAST)]
-            walk.add_trees(self._tests, self._jumps, self._sets, values, self._heads, used, _TILE_GROUPS, sums)
-            margins[:, top : top + count] = sums[:, :count]
+            yield top, count, tiles[: -(-count // walk.ABREAST)]
             if sparse:
                 walk.put_sparse(starts, *entries, True, tiles)
 

@@ -9,6 +9,8 @@ from extboost.binning.bins import Vocabulary
 from extboost.binning.categories import TextCoder
 from extboost.binning.texts import row_hashes, take
 from extboost.errors import DataError, UsageError, stripping_hint
+from extboost.filters.condition import Condition
+from extboost.ingestion.chunks import filtered
 from extboost.ingestion.opening import stripped_labels
 from extboost.model import breakdown
 from extboost.model.rows import Rows
@@ -45,7 +47,10 @@ class Labelled:
         if self.segments is not None:
             self._fields.append(self.segments.field)
             self._exposure = self._as_in_training(model, "exposure")
-        self.read = self.labelled = 0
+        known = [self.label, *(Field(feature.name, feature.kind) for feature in model.features)]
+        self.condition = Condition.on_source(options.conditions, source, (), known)
+        self._fields += self.condition.fields if self.condition else []
+        self.read = self.passed = self.labelled = 0
 
     def _as_in_training(self, model: Model, role: str) -> str | None:
         return self.scorer.own_name(model.roles[role], role) if role in model.roles else None
@@ -53,14 +58,18 @@ class Labelled:
     def map[Result](self, function: Callable[[Rows, Batch], Result]) -> Generator[Result]:
         """`function` of each batch's labelled rows, and of a batch of their query ids."""
 
-        def work(batch: Batch) -> tuple[int, int, Result]:
-            rows, ids = self._rows(batch)
-            return batch.rows, ids.rows, function(rows, ids)
+        def work(batch: Batch) -> tuple[int, int, int, Result]:
+            passing = batch
+            if self.condition:
+                columns = {field.name: self.scorer.column(batch, field) for field in self.condition.fields}
+                passing = filtered(batch, self.condition.holds(columns))
+            rows, ids = self._rows(passing)
+            return batch.rows, passing.rows, ids.rows, function(rows, ids)
 
         reserved = 0 if self.segments is None else breakdown.MEMORY
         with closing(self.scorer.map(work, "Evaluating", self._fields, reserved)) as results:
-            for read, labelled, result in results:
-                self.read, self.labelled = self.read + read, self.labelled + labelled
+            for read, passed, labelled, result in results:
+                self.read, self.passed, self.labelled = self.read + read, self.passed + passed, self.labelled + labelled
                 yield result
 
     def _rows(self, batch: Batch) -> tuple[Rows, Batch]:

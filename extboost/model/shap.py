@@ -4,19 +4,19 @@ A feature that is left out sends a row down both sides of its splits, in proport
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.polynomial.legendre import leggauss
 
 from extboost.model import shap_walk, walk
 from extboost.model.feature import Feature
-from extboost.model.forest import DenseCells, Forest, SparseCells, _bits
+from extboost.model.forest import DenseCells, Forest, SparseCells
 from extboost.model.tree import LEAF, Tree
+from extboost.store.pages import read_buffer
 
 _TILE_ROWS = 256
 _TILE_CELLS = 2**19  # a model of very many features takes fewer rows at a time
-_CACHE_LINE = 64
 _NODE = np.dtype([("feature", np.int32), ("left", np.int32), ("share", np.float64), ("value", np.float64)])
 
 
@@ -96,25 +96,6 @@ class Explainer(Forest):
                 credits[:, :count] = 0
         return result
 
-    def _key_tiles(
-        self, rows: int, groups: int, dense: DenseCells, sparse: SparseCells | None
-    ) -> Iterator[tuple[int, int, np.ndarray]]:
-        """Each tile's first row, number of rows and keys."""
-        tiles = np.empty((groups, len(self._absent) * walk.ABREAST), np.uint32)
-        tiles.reshape(groups, -1, walk.ABREAST)[:] = self._absent[:, None]
-        if sparse:
-            entries = (sparse.features, _bits(sparse.cells), self._absent)
-        for top in range(0, rows, groups * walk.ABREAST):
-            count = min(groups * walk.ABREAST, rows - top)
-            if len(dense.places):
-                walk.put_dense(_bits(dense.cells), top * dense.row_step, dense.row_step, count, dense.places, tiles)
-            if sparse:
-                starts = sparse.starts[top : top + count + 1].astype(np.int64)
-                walk.put_sparse(starts, *entries, False, tiles)
-            yield top, count, tiles[: -(-count // walk.ABREAST)]
-            if sparse:
-                walk.put_sparse(starts, *entries, True, tiles)
-
 
 def _quadrature_rules(most: int) -> np.ndarray:
     """Row n holds the n points and weights that integrate any polynomial of a degree below 2n over (0, 1)."""
@@ -127,6 +108,6 @@ def _quadrature_rules(most: int) -> np.ndarray:
 
 def _aligned_zeros(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + _CACHE_LINE, np.uint8)
-    return raw[-raw.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)
+    raw = read_buffer(math.prod(shape) * np.dtype(dtype).itemsize)
+    raw[:] = 0
+    return raw.view(dtype).reshape(shape)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from extboost.options.ingest import Filter
 from extboost.options.reading import Reading
 from extboost.options.resources import Resources
 
@@ -56,7 +57,7 @@ class WriteOptions(PredictOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateOptions(ScoreOptions):
+class EvaluateOptions(ScoreOptions, Filter):
     metric: Sequence[str | Callable[..., Any]] = ()
     """What to measure, such as rmse, logloss, auc or ndcg@10. Default: the objective's own."""
     label: str | None = None

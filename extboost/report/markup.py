@@ -10,8 +10,8 @@ from string.templatelib import Template
 
 import numpy as np
 
-from extboost.cli.text import printable
 from extboost.model.feature import Feature
+from extboost.runtime.text import printable
 from extboost.sources.batch import Kind
 
 

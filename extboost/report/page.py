@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from extboost.cli.text import cell
 from extboost.losses.classification import Logistic, Softmax
 from extboost.losses.regression import Tweedie
 from extboost.losses.robust import Quantile
@@ -19,6 +18,7 @@ from extboost.report.markup import Html, html, joined, name, shortened
 from extboost.report.timeline import Timeline
 from extboost.report.training_charts import learning_cards, timeline_cards
 from extboost.report.tree_view import tree_view
+from extboost.runtime.text import cell
 
 RANKED_FEATURES, MAIN_FEATURES = 20, 10
 _NO_SPLITS = Html("No tree has a split, so every prediction is the same.")

@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from extboost.cli.text import size
 from extboost.model.model import Model
 from extboost.options.resources import MIB
 from extboost.report.charts import COLOURS, GREY, card, legend, new_figure
 from extboost.report.markup import Html, html, name
 from extboost.report.timeline import Timeline
+from extboost.runtime.text import size
 
 _FEW_ROUNDS = 30
 

@@ -36,7 +36,7 @@ def write_report(
 def reserved(path: Path, memory: str | int | None) -> Iterator[Callable[[Model, Timeline | None], None]]:
     """Claim `path` now, without loading matplotlib into the budget. The result draws and writes the page."""
     if find_spec("matplotlib") is None:
-        raise UsageError("A report needs matplotlib. Install it with: pip install 'extboost[report]'")
+        raise UsageError("A report needs matplotlib. Install it with: pip install matplotlib")
     with ExitStack() as claim:
 
         def finish(model: Model, timeline: Timeline | None) -> None:

@@ -20,10 +20,6 @@ from extboost.store.contents import PageTable
 from extboost.store.manifest import REMEDY
 from extboost.store.page_checks import PageChecks
 
-# xxhash gives up the GIL for more than 64 KiB, and winning it back can take far longer than the 6 us of a page's hash.
-# So pages go to it in pieces.
-_HASHED_AT_ONCE = 2**16
-_MOST_HASHED_IN_PIECES = 2**20
 _MOST_OPEN_FILES = 16  # a store appended to daily has more files than a process may open
 _MOST_BUFFERS = 512  # a vectored read takes at most 1,024
 
@@ -49,12 +45,7 @@ class StoredPage:
 
 def checksum_of(data: np.ndarray | memoryview) -> int:
     """The xxh3-64 of uint8 `data`, as a signed number."""
-    if not _HASHED_AT_ONCE < len(data) <= _MOST_HASHED_IN_PIECES:
-        return int.from_bytes(xxhash.xxh3_64_digest(data), signed=True)
-    checksum, view = xxhash.xxh3_64(), memoryview(data)
-    for start in range(0, len(view), _HASHED_AT_ONCE):
-        checksum.update(view[start : start + _HASHED_AT_ONCE])
-    return int.from_bytes(checksum.digest(), signed=True)
+    return int.from_bytes(xxhash.xxh3_64_digest(data), signed=True)
 
 
 def read_buffer(size: int) -> np.ndarray:

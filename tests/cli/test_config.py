@@ -59,7 +59,7 @@ def test_flags_win_under_any_name(cli, customers):
     ("text", "parts"),
     [
         ("max_dept = 3", ["'max_dept'", "Did you mean 'max_depth'"]),
-        ("[predict]\nrounds = 3", ["[predict] has no option 'rounds'"]),
+        ("[predict]\ngamma = 3", ["[predict] has no option 'gamma'"]),
         ("[trian]\nrounds = 3", ["[trian]", "Did you mean 'train'"]),
         ("[train]\nlearning_rate = -1", ["above 0", "'train.learning_rate'"]),
         ("rounds = 1.5", ["whole number", "'rounds'"]),

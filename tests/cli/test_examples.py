@@ -87,4 +87,6 @@ def test_tutorials(cli):
     by_level = [extboost.load("frequency.json").predict(policies[:500].assign(bm=level)) for level in range(23)]
     assert (np.diff(by_level, axis=0) >= 0).all()
     claims = policies.query("nclaims > 0")
-    assert claims.nclaims @ extboost.load("severity.json").predict(claims) == pytest.approx(claims.amount.sum(), rel=0.03)
+    assert claims.nclaims @ extboost.load("severity.json").predict(claims) == pytest.approx(
+        claims.amount.sum(), rel=0.03
+    )

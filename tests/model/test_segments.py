@@ -4,8 +4,10 @@ import pyarrow as pa
 import pytest
 from sklearn import metrics as reference
 
+import extboost
 from extboost.errors import BudgetError, DataError, UsageError
 from extboost.model import segment_sums
+from tests import tables
 
 
 @pytest.fixture
@@ -111,3 +113,20 @@ def test_too_many_segments_are_refused_early(make_model):
         make_model("multi:softprob", tuple(range(40)), features=()).evaluate(data, by="id", memory="512M")
     with pytest.raises(DataError, match="Did you mean 'id'"):
         model.evaluate(data, by="ids")
+
+
+@pytest.mark.parametrize("by", [None, "colour", "x1"])
+@pytest.mark.parametrize("classes", [0, 3])
+def test_a_filter_scores_as_the_filtered_rows_do(by, classes):
+    table = tables.mixed(80_000, classes=classes).append_column("id", [np.arange(80_000)])
+    objective = "multi:softprob" if classes else None
+    model = extboost.train(table[:5000], label="y", drop="id", categorical="x1", objective=objective, rounds=3)
+    frame = table.to_pandas().astype({"y": float})
+    frame.loc[frame["id"] < 10, "y"] = np.inf  # no matter, as they are left out
+    report = model.evaluate(frame, where="id >= 70000 and x1 == 0.5 and colour != 'red'", by=by, threads=4)
+    expected = model.evaluate(frame.query("id >= 70000 and x1 == 0.5 and colour != 'red'"), by=by)
+    assert (report["rows"], report["rows_left_out"]) == (expected["rows"], 80_000 - expected["rows"])
+    assert report["metrics"] == pytest.approx(expected["metrics"])
+    assert [row["rows"] for row in report.get("segments", [])] == [row["rows"] for row in expected.get("segments", [])]
+    with pytest.raises(extboost.DataError, match="None of the 80,000 rows"):
+        model.evaluate(frame, where="id < 0", by=by)

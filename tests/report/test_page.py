@@ -152,7 +152,7 @@ def test_a_bad_place_is_refused_before_training(cli, flags, status, cause):
 def test_no_matplotlib_is_refused_before_training(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     status, error = cli(f"{TRAIN} --model m.json --report page.html")
-    assert (status, "pip install 'extboost[report]'" in error) == (2, True)
+    assert (status, "pip install matplotlib" in error) == (2, True)
     assert [path.name for path in Path().iterdir()] == ["train.csv"]
 
 

@@ -243,3 +243,16 @@ def test_the_model_notes_what_the_chosen_rows_were_like(store, table):
     assert (seen["x0"].low, seen["x0"].high) == (np.nanmin(table["x0"]), np.nanmax(table["x0"]))
     known = next(feature.vocabulary.values for feature in model.features if feature.name == "city")
     assert seen["city"].rare_share == np.mean([city not in (*known, None) for city in red["city"].to_pylist()])
+
+
+@pytest.mark.parametrize("options", [{}, {"valid_fraction": 0.1}], ids=str)
+def test_rows_in_a_repeating_order_do_not_drift_from_themselves(options, tmp_path):
+    rows = np.arange(320_000)
+    x, is_late = np.sin(rows), rows % 10_000 >= 7000
+    city = np.where(is_late, np.char.add("c", rows.astype(str)), np.where(x > 0, "north", "south"))
+    table = pa.table({"x": np.where(is_late, np.nan, x), "city": city, "y": x + is_late + (city == "north")})
+    model = extboost.train(table, label="y", max_bin=4, colsample_bytree=0.5, **options, **QUICK)
+    assert [feature.seen.missing_share + feature.seen.rare_share for feature in model.features] == pytest.approx(
+        [0.3] * 2, abs=0.1
+    )
+    assert model.write_predictions(table, output=tmp_path / "scores.parquet")["drift"] == []

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from extboost.cli.text import cell, printable, strict_json
+from extboost.runtime.text import cell, printable, strict_json
 
 
 def test_control_characters_are_spelled_out_and_letters_kept():
