@@ -29,7 +29,7 @@ Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # where each sparse row sta
 
 
 def sampled_rows(rows: int, columns: int, most: int = _SAMPLED_ROWS) -> np.ndarray:
-    count = min(rows, most, max(_SAMPLED_VALUES // max(columns, 1), 16))
+    count = min(rows, most, max(rows // 32, _SAMPLED_ROWS // 4), max(_SAMPLED_VALUES // max(columns, 1), 16))
     return np.arange(rows) if count == rows else ((np.arange(count) + _JITTER[:count]) * (rows / count)).astype(np.intp)
 
 
@@ -41,6 +41,11 @@ class Expected:
         self.low, self.high = np.array([*map(_bounds, features), (-np.inf, np.inf)]).T.copy()
         shares = [(each.seen.missing_share, each.seen.rare_share) if each.seen else (np.nan,) * 2 for each in features]
         self.shares = np.array([*shares, (np.nan,) * 2]).T.copy()
+
+    def is_plain(self, features: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Whether each row of (features, n) `values` is surely all present and in range."""
+        in_range = (values.min(axis=1) >= self.low[features]) & (values.max(axis=1) <= self.high[features])
+        return in_range & (not self.zero_as_missing)
 
     def classify(self, features: Any, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which values are missing, and which are out of range. The range says nothing of infinities."""
@@ -75,12 +80,12 @@ class Drift:
     def add_columns(self, rows: int, columns: Mapping[int, Any], cells: np.ndarray, entries: Entries | None) -> None:
         """`columns` by feature, each with a row of `cells`; the other features are in `entries`, as for `add`."""
         chosen = sampled_rows(rows, len(columns))
-        values = np.empty((len(columns), len(chosen)))
+        values, picked = np.empty((len(columns), len(chosen))), chosen if len(chosen) < rows else slice(rows)
         for sample, (feature, column), own in zip(values, columns.items(), cells, strict=True):
             if not isinstance(column, pa.Array):
-                sample[:] = column[chosen]
+                sample[:] = column[picked]
                 continue
-            sample[:] = np.where(present(column)[chosen], own.view(np.uint32)[chosen] + 1, np.nan)
+            sample[:] = np.where(present(column)[picked], own.view(np.uint32)[picked] + 1, np.nan)
             if feature not in self._examples and (unseen := sample > self._expected.high[feature]).any():
                 self._examples[feature] = column[int(chosen[unseen.argmax()])].as_py()
         self.add(rows, chosen, np.array(list(columns), np.intp), values, entries)
@@ -101,6 +106,8 @@ class Drift:
         counts = np.zeros(self._counts.shape)
         if entries:
             self._count_entries(chosen, *entries, counts)
+        suspect = ~self._expected.is_plain(features, values)  # as few are, which spares counting the others
+        features, values = features[suspect], values[suspect]
         missing, outside = self._expected.classify(features[:, None], values)
         counts[:, features] = missing.sum(axis=1), outside.sum(axis=1)
         for index in np.flatnonzero(counts[_OUTSIDE, features]):

@@ -20,6 +20,8 @@ from extboost.sources.batch import Batch, Field, Kind
 from extboost.sources.convert import shown
 lazy from extboost.model.model import Model
 
+_METRIC_BYTES = 56  # for each margin, while a metric is computed
+
 
 class Labelled:
     """Reads and checks the label, the weight, the query and the segment of each row."""
@@ -58,7 +60,7 @@ class Labelled:
             return batch.rows, ids.rows, function(rows, ids)
 
         reserved = 0 if self.segments is None else breakdown.MEMORY
-        with closing(self.scorer.map(work, "Evaluating", self._fields, reserved)) as results:
+        with closing(self.scorer.map(work, "Evaluating", self._fields, reserved, _METRIC_BYTES)) as results:
             for read, labelled, result in results:
                 self.read, self.labelled = self.read + read, self.labelled + labelled
                 yield result

@@ -21,7 +21,7 @@ lazy from extboost.model.model import Model
 Cutter = Callable[[int, int], Cells]
 
 _PIECE_VALUES = 2**20  # cells and margins that a thread holds at a time
-_LEAST_CHECKED_ROWS, _CHECKED_ROWS = 10_000, 512  # with fewer rows, looking for drift would show in the time
+_LEAST_CHECKED_ROWS, _CHECKED_ROWS = 50_000, 512  # with fewer rows, looking for drift would show in the time
 _FLOATS = (np.float32, np.float64)
 _NO_CELLS = DenseCells(np.empty(0, np.float32), 0, np.empty((0, 2), np.int64))
 

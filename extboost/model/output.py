@@ -23,6 +23,7 @@ from extboost.sources.locations import File, locate
 lazy from extboost.model.model import Model
 
 _CODECS = {".gz": "gzip", ".zst": "zstd"}
+_TEXT_BYTES = 56  # of a number, in a buffer that doubles as it grows
 _FORMULA = r"(?s)^(\s*[=+\-@].|[\t\r])"
 _SIGNED_NUMBER = r"^ *[+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)? *$"
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x{9f}]"
@@ -83,7 +84,9 @@ def _write_csv(tables: Tables, file: BinaryIO, codec: str | None) -> int:
         return pa.Codec(codec, 1).compress(sink.getvalue()) if codec else sink.getvalue()
 
     header, rows = [encode([from_strings([name]) for name in tables.names])], 0
-    pieces = tables.scorer.map(lambda batch: (batch.rows, encode(tables.columns(batch))), "Predicting", tables.kept)
+    pieces = tables.scorer.map(
+        lambda batch: (batch.rows, encode(tables.columns(batch))), "Predicting", tables.kept, working_bytes=_TEXT_BYTES
+    )
     with closing(pieces):
         for count, text in pieces:
             file.writelines([*header, text])  # the header waits, so that refused data prints nothing

@@ -19,7 +19,7 @@ from extboost.runtime.budget import Budget
 from extboost.sources.arrays import is_text
 
 _SHARE = 0.3  # of the free budget: half for a row group, half for the entries
-_ENTRY_BYTES = 2048
+_ENTRY_BYTES = 1280  # 930 were measured with names of 26 characters
 _ARRAY_BYTES = 512  # what a column of a batch costs before it holds a value
 _FAIR_CHUNK_BYTES = 256 * 1024
 

@@ -29,7 +29,7 @@ lazy from extboost.model.model import Model
 _LEAST_MEMORY = 64 * MIB
 _MOST_READER_MEMORY = 1024 * MIB
 _THREAD_MEMORY = 16 * MIB
-_OUTPUT_BYTES = 96  # for each value of an answer: itself, what it is made from, and its text as it grows
+_VALUE_BYTES = 40  # for each value of an answer: itself, and the arrays that it is made from
 
 
 def refuse_rows(batch: Batch, wrong: np.ndarray, role: str, name: str, expected: str) -> None:
@@ -83,18 +83,23 @@ class Scorer:
         return own
 
     def map[Result](
-        self, function: Callable[[Batch], Result], title: str, extra: Sequence[Field] = (), reserved: int = 0
+        self,
+        function: Callable[[Batch], Result],
+        title: str,
+        extra: Sequence[Field] = (),
+        reserved: int = 0,
+        working_bytes: int = 0,
     ) -> Generator[Result]:
         """`function` of each batch, in order. Batches hold the `extra` fields too: see `column`.
 
-        `reserved` bytes of the budget are left to the caller.
+        `reserved` bytes of the budget are left to the caller. `function` may spend `working_bytes` on each value.
         """
         fields: dict[str, Field] = {}
         for field in (*self._dense.values(), *(Field(name, Kind.NUMBER) for name in self._offsets.values()), *extra):
             if fields.setdefault(field.name, field) != field:  # needed as two kinds, so `column` converts it
                 fields[field.name] = Field(field.name, Kind.VERBATIM)
         self._unconverted = {name for name, field in fields.items() if field.kind is Kind.VERBATIM}
-        threads, reader_memory, piece_rows = self._plan(reserved)
+        threads, reader_memory, piece_rows = self._plan(reserved, _VALUE_BYTES + working_bytes)
         batches = self.source.batches(list(fields.values()), memory=reader_memory, threads=threads)
 
         def work(batch: Batch) -> tuple[int, Result]:
@@ -109,9 +114,9 @@ class Scorer:
         if self._drift:
             self.findings = self._drift.report(self.source.name)
 
-    def _plan(self, reserved: int) -> tuple[int, int, int]:
+    def _plan(self, reserved: int, value_bytes: int) -> tuple[int, int, int]:
         """Threads, the reader's bytes, and the rows to score at a time."""
-        row_bytes = 4 * len(self._dense) + _OUTPUT_BYTES * max(sum(answer.size for answer in self._answers), 1)
+        row_bytes = 4 * len(self._dense) + value_bytes * max(sum(answer.size for answer in self._answers), 1)
         rows, few_rows = self.source.rows, min(answer.few_rows for answer in self._answers)
         if rows is not None and rows <= few_rows and rows * row_bytes <= _THREAD_MEMORY:
             return 1, _LEAST_MEMORY, few_rows

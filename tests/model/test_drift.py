@@ -66,7 +66,7 @@ def test_no_alarm(drift, feature, values):
     assert drift((feature, number("z")), {"x": values, "z": np.zeros(len(values))}) == []
 
 
-@pytest.mark.parametrize("rows", [50, 80, 300, 12_000])
+@pytest.mark.parametrize("rows", [50, 80, 300, 50_000])
 def test_data_drawn_like_training_raises_no_alarm(make_model, caplog, rows):
     random, shares = np.random.default_rng(rows), np.linspace(0, 0.9, 40)
 
@@ -75,7 +75,7 @@ def test_data_drawn_like_training_raises_no_alarm(make_model, caplog, rows):
 
     seen = [(np.isnan(column).mean(), np.nanmin(column), np.nanmax(column)) for column in draw(300).T]
     model = make_model(features=tuple(number(f"c{index}", *each) for index, each in enumerate(seen)))
-    for _ in range(10):
+    for _ in range(10 if rows < 1000 else 2):
         model.predict(draw(rows))
         model.predict(dict(zip(model.input_names, draw(rows).T, strict=True)))
     assert caplog.messages == []
@@ -93,7 +93,7 @@ def test_batches_count_by_their_rows(drift):
 def test_arrays_are_checked_alike_on_either_path(make_model, caplog, form, zero_as_missing, streamed):
     features = (number("d", low=1, high=2), number("a"), number("b"))
     model = make_model(features=features, input_names=tuple("abcd"), zero_as_missing=zero_as_missing)
-    data = form(np.tile([[7, 0.5, 9, 0], [7, 0.5, 9, 1.5]], (6000, 1)))
+    data = form(np.tile([[7, 0.5, 9, 0], [7, 0.5, 9, 1.5]], (25_000, 1)))
     list(model.predict_batches(data) if streamed else model.predict(data))
     first, second = caplog.messages
     assert "'a' is outside training's range (0 to 1) in 100% of rows. Such values, like 7," in first
