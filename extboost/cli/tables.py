@@ -8,6 +8,7 @@ from rich.cells import cell_len
 from extboost.runtime.text import cell, printable
 
 MOST_ROWS = 100
+_NEVER_CUT = ("segments", "classes")  # they are the answer, and not details
 
 
 def lines(report: Mapping[str, Any]) -> Iterator[str]:
@@ -19,7 +20,7 @@ def lines(report: Mapping[str, Any]) -> Iterator[str]:
     for key, value in nested.items():
         yield ""
         yield _heading(key)
-        yield from (f"  {line}".rstrip() for line in (lines(value) if isinstance(value, Mapping) else _table(value)))
+        yield from (f"  {line}".rstrip() for line in (lines(value) if isinstance(value, Mapping) else _table(key, value)))
 
 
 def _is_records(value: Any) -> bool:
@@ -42,13 +43,13 @@ def _more(items: Sequence[Any]) -> str:
     return f"and {len(items) - MOST_ROWS:,} more (--json lists all)"
 
 
-def _table(records: Sequence[Mapping[str, Any]]) -> Iterator[str]:
-    shown = records[:MOST_ROWS]
+def _table(name: str, records: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    shown = records if name in _NEVER_CUT else records[:MOST_ROWS]
     keys = list(dict.fromkeys(key for record in shown for key in record))
     body = [[cell(key, record.get(key)) for key in keys] for record in shown]
     numeric = [any(isinstance(record.get(key), int | float) for record in shown) for key in keys]
     yield from _aligned([[_heading(key) for key in keys], *body], right=numeric)
-    if len(records) > MOST_ROWS:
+    if len(records) > len(shown):
         yield _more(records)
 
 

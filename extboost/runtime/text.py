@@ -54,7 +54,9 @@ def cell(key: str, value: Any) -> str:
         return duration(value)
     if "share" in words:
         return f"{value:.1%}"
-    return f"{value:,}" if isinstance(value, int) else f"{value:.6g}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
 
 
 def strict_json(document: Any) -> str:

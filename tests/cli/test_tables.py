@@ -9,3 +9,8 @@ def test_values_then_aligned_tables():
 def test_a_long_table_says_what_it_leaves_out():
     shown = list(lines({"columns": [{"number": number} for number in range(1100)]}))
     assert [line.strip() for line in shown[-2:]] == ["99", "and 1,000 more (--json lists all)"]
+
+
+def test_every_segment_is_shown_with_its_total_in_full():
+    shown = list(lines({"segments": [{"segment": str(number), "actual": 1234567.8} for number in range(250)]}))
+    assert shown[-1].split() == ["249", "1,234,568"]
