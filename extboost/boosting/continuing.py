@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
+from typing import Any
 
 from extboost.boosting.plan import Finish, Start
 from extboost.losses.classification import Logistic
@@ -12,6 +13,7 @@ from extboost.model.tree import Tree
 from extboost.options.base import flag
 from extboost.options.losses import LossOptions
 from extboost.options.training import TrainOptions
+from extboost.store.store import Store
 from extboost.store.view import View
 from extboost.trees.bin_map import BinMap
 from extboost.trees.replay import cannot_continue, forests_of, with_store_features
@@ -22,8 +24,19 @@ def initial_model(options: TrainOptions) -> Model | None:
     return given if given is None or isinstance(given, Model) else load(given)
 
 
-def with_loss_of(model: Model, options: TrainOptions) -> TrainOptions:
-    """The options, with the model's loss where they say nothing else."""
+def continued(model: Model, data: Any, options: TrainOptions) -> TrainOptions:
+    """The options, with what the model was trained by where they say nothing else."""
+    options = _with_loss_of(model, options)
+    if not isinstance(data, Store):
+        return options.following(model.reading)
+    if model.task.label_name not in data.coding.kept_pages or options.label is not None:
+        return options
+    roles = {role: model.roles.get(role, "") for role in ("label", "weight", "offset", "exposure")}
+    unsaid: dict[str, Any] = {role: name for role, name in roles.items() if getattr(options, role) is None}
+    return dataclasses.replace(options, **unsaid)
+
+
+def _with_loss_of(model: Model, options: TrainOptions) -> TrainOptions:
     objective, classes = model.task.objective, model.task.classes
     inherited = {name: getattr(objective.options, name) for name in objective.own_options}
     if not isinstance(objective, Custom):

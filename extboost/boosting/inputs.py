@@ -13,6 +13,7 @@ from extboost.ingestion.scratch import scratch_store
 from extboost.ingestion.workspace import Workspace
 from extboost.options.base import flag
 from extboost.options.ingest import MOST_BINS, ROLES, StoreOptions
+from extboost.options.reading import MEANINGS
 from extboost.options.training import BoostOptions, TrainOptions
 from extboost.runtime.budget import Budget
 from extboost.selection.selection import Selection, alike, dividing_columns, select
@@ -24,18 +25,20 @@ _SETTLED_AT_INGEST = ("categorical", "max_bin", "zero_as_missing", "float32", "c
 
 
 def training_rows(data: Any, options: BoostOptions, budget: Budget, held: ExitStack) -> Selection:
-    _refuse_second_reading([data, *(_named_sets(options).values() if isinstance(options, TrainOptions) else ())])
+    valid, left_out = list(_named_sets(options).values()) if isinstance(options, TrainOptions) else [], 0
+    _refuse_second_reading([data, *valid])
     if isinstance(data, Store):
-        _refuse_ingest_options(options)
+        _refuse_ingest_options(data, options, reads_files=not all(isinstance(each, Store) for each in valid))
     else:
         finer = options.max_bin == StoreOptions.max_bin and not _is_fine_enough(options.max_bin, options)
         binning = dataclasses.replace(options, max_bin=_bins_to_advise(options)) if finer else options
         data = held.enter_context(scratch_store(data, binning, budget, keep=dividing_columns(options)))
         options = dataclasses.replace(options, **_CHOICES)  # the store has made them
+        left_out = data.contents.census.rows_filtered + data.contents.census.rows_left_out
     store = data.limited(options.max_read_rate).held_open(held)
     selection = select(store, options, held.enter_context(Workspace(options, budget, store.shards)))
     _refuse_coarse_bins(selection.training, options)
-    return selection
+    return dataclasses.replace(selection, rows_left_out=left_out + selection.rows_left_out)
 
 
 def _refuse_second_reading(sources: list[Any]) -> None:
@@ -49,9 +52,13 @@ def _refuse_second_reading(sources: list[Any]) -> None:
         )
 
 
-def _refuse_ingest_options(options: BoostOptions) -> None:
-    for name in _SETTLED_AT_INGEST:
-        if getattr(options, name) != getattr(StoreOptions, name):
+def _refuse_ingest_options(store: Store, options: BoostOptions, *, reads_files: bool) -> None:
+    for name in (*_SETTLED_AT_INGEST, *(() if reads_files else MEANINGS)):
+        value, remembered = getattr(options, name), store.coding.reading.get(name)
+        if value not in (
+            getattr(StoreOptions, name),
+            tuple(remembered) if isinstance(remembered, list) else remembered,
+        ):
             raise UsageError(f"{flag(name)} is settled when a store is made. Leave it out here, and give it to ingest.")
 
 

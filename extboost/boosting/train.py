@@ -37,7 +37,7 @@ def train(data: Any, options: TrainOptions) -> Model:
 def _train(data: Any, options: TrainOptions, checkpoints: Checkpoints) -> Model:
     budget, started = Budget.of(options.memory), time.perf_counter()
     initial = continuing.initial_model(options)
-    options = continuing.with_loss_of(initial, options).following(initial.reading) if initial else options
+    options = continuing.continued(initial, data, options) if initial else options
     with ExitStack() as held:
         selection = training_rows(data, options, budget, held)
         job = Job(selection.training, options, initial)

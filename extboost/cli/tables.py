@@ -20,7 +20,9 @@ def lines(report: Mapping[str, Any]) -> Iterator[str]:
     for key, value in nested.items():
         yield ""
         yield _heading(key)
-        yield from (f"  {line}".rstrip() for line in (lines(value) if isinstance(value, Mapping) else _table(key, value)))
+        yield from (
+            f"  {line}".rstrip() for line in (lines(value) if isinstance(value, Mapping) else _table(key, value))
+        )
 
 
 def _is_records(value: Any) -> bool:

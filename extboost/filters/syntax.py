@@ -73,6 +73,18 @@ def parse(text: str, option: str) -> tuple[Node, list[str]]:
     return tree, list(dict.fromkeys(token.value.name for token in parser.tokens if isinstance(token.value, Column)))
 
 
+def equated_to_text(node: Node) -> set[str]:
+    """The columns that are tested for being, or not being, something in quotes."""
+    match node:
+        case Logic(_, operands):
+            return {*equated_to_text(operand) for operand in operands}
+        case Comparison(Column(name), "==" | "!=", str()) | Comparison(str(), "==" | "!=", Column(name)):
+            return {name}
+        case Among(Column(name), values) if any(isinstance(value, str) for value in values):
+            return {name}
+    return set()
+
+
 def _tokens(text: str) -> Iterator[_Token]:
     for match in _TOKEN.finditer(text):
         kind = str(match.lastgroup)

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from extboost.errors import DataError
 from extboost.losses.objective import LabelTotal, MarginTotal, Objective
 from extboost.losses.targets import Targets
 from extboost.losses.task import Task
@@ -17,6 +18,9 @@ from extboost.losses.task import Task
 class Fold:
     scored: int  # the part that it is scored on
     is_forward: bool  # it learns from the parts before that, rather than from all the others
+
+    def __str__(self) -> str:
+        return f"fold {self.scored + (not self.is_forward)}"
 
     def unused(self, targets: Targets) -> np.ndarray:
         assert targets.part is not None
@@ -52,8 +56,13 @@ class Folded(Objective):
         return total(partial(self.measure, number, function, scored=False))
 
     def _fit_intercept(self, total: LabelTotal) -> np.ndarray:
-        own = (task.objective.intercept(partial(self._of_training, n, total)) for n, task in enumerate(self.tasks))
-        return np.concatenate(list(own))
+        intercepts = []
+        for number, (fold, task) in enumerate(zip(self.folds, self.tasks, strict=True)):
+            try:
+                intercepts.append(task.objective.intercept(partial(self._of_training, number, total)))
+            except DataError as error:
+                raise DataError(f"In the rows that {fold} learns from: {error}") from error
+        return np.concatenate(intercepts)
 
     def prepare(self, total: MarginTotal) -> None:
         for number, task in enumerate(self.tasks):

@@ -52,7 +52,7 @@ def scores_by_round(
             for (number, metric), score in zip(metrics, scores, strict=True):
                 if math.isnan(score):
                     raise DataError(
-                        f"{metric.name} is undefined on fold {folds[number].scored + (not folds[number].is_forward)}: "
+                        f"{metric.name} is undefined on {folds[number]}: "
                         "it has one class only, or no weight. Use fewer --folds, or choose another --metric."
                     )
             yield np.reshape(scores, (len(folds), -1))

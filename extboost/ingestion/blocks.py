@@ -22,7 +22,7 @@ from extboost.store.pages import StoredPage
 from extboost.store.writer import BlockWriter
 
 _BYTES_PER_ENTRY = 64  # while a sparse block is coded
-_KEPT_BYTES = 24  # for a value as it is read, joined and stored
+_KEPT_COPIES = 5  # of a block's kept values, as they are read, joined, coded and stored
 
 
 class BlockMaker:
@@ -41,6 +41,12 @@ class BlockMaker:
             block_bytes = min(rows.entries, self._most_entries) * _BYTES_PER_ENTRY
             workspace.budget.require(block_bytes + missing_bytes, f"Coding {coding.bins.features:,} columns")
             self._threads = min(self._threads, workspace.budget.free() // block_bytes - 1)
+        if kept_bytes := _KEPT_COPIES * (
+            rows.kept_text.range_bytes + 8 * min(RANGE_ROWS, rows.count) * len(rows.columns.kept)
+        ):
+            release_freed_memory()
+            workspace.budget.require(2 * kept_bytes, "Keeping these columns (--keep)")
+            self._threads = min(self._threads, workspace.budget.free() // kept_bytes - 2)
         self._missing = np.zeros(coding.bins.features, np.int64)
         self._entries = np.zeros(coding.listed_features + 1, np.int64)
         self._outside: Counter[int] = Counter()
@@ -48,8 +54,7 @@ class BlockMaker:
 
     def write(self, writer: BlockWriter, compression: Compression) -> Census:
         rows = self._rows
-        rows_held = min(2 * RANGE_ROWS + self._threads * self._coding.block_rows, rows.count)
-        self._workspace.budget.require(_KEPT_BYTES * rows_held * len(rows.columns.kept), "Keeping that many columns")
+        rows_held = min(2 * RANGE_ROWS + max(self._threads, 1) * self._coding.block_rows, rows.count)
         *earlier, last = panels = rows.panels(8 * rows_held)
         with stage("Binning", rows.count, "rows") as advance:
             spool = Spool(self._workspace) if earlier else None

@@ -78,7 +78,7 @@ def choose_columns(source: Source, options: Roles) -> Columns:
     inferred = [roles["label"], *names]
     categorical = {*options.categorical, *([roles["group"]] if "group" in roles else [])}
     label, *features = source.infer(inferred, [name for name in inferred if name in categorical])
-    fields = role_fields(roles, label.kind)
+    fields = _role_fields(roles, label.kind)
     for field in set(features).difference(fields.values()):
         if field.name in roles.values():
             raise UsageError(f"{field.name!r} has a role that needs numbers, but as a feature it is a {field.kind}.")
@@ -97,6 +97,8 @@ def with_kept(source: Source, columns: Columns, names: Sequence[str], categorica
 def match_columns(source: Source, reference: Store | View) -> Columns:
     """The reference's roles and features, as this source has them."""
     known = set(source.names)
+    if source.is_sparse and reference.is_sparse:
+        known |= {name for name in reference.roles.values() if column_number(name) is not None}
     own = _named_roles(source, Roles())
     roles = {role: name if name in known else own.get(role, name) for role, name in reference.roles.items()}
     bins = reference.bins
@@ -114,7 +116,8 @@ def match_columns(source: Source, reference: Store | View) -> Columns:
                 f"{source.name} has no column {name!r}, which the training data has as a {role} column. "
                 f"Add it, or rename the one that holds it.{suggestion(name, known)}{_header_hint(source)}"
             )
-    return Columns(role_fields(roles, Kind.CATEGORY if reference.label.is_text else Kind.NUMBER), features, kept=kept)
+    kept = tuple(replace(column, type_name=source.type_name(column.name)) for column in kept)
+    return Columns(_role_fields(roles, Kind.CATEGORY if reference.label.is_text else Kind.NUMBER), features, kept=kept)
 
 
 def _named_roles(source: Source, options: Roles) -> dict[str, str]:
@@ -123,7 +126,7 @@ def _named_roles(source: Source, options: Roles) -> dict[str, str]:
     return {role: name for role, name in names.items() if name}
 
 
-def role_fields(roles: Mapping[str, str], label_kind: Kind) -> dict[str, Field]:
+def _role_fields(roles: Mapping[str, str], label_kind: Kind) -> dict[str, Field]:
     if label_kind == Kind.TIME:
         raise DataError(
             f"The label {roles['label']!r} holds dates or times. Turn it into a number, such as a duration."

@@ -1,12 +1,11 @@
 """Turning a source into a store."""
 
-from dataclasses import replace
 from typing import Any
 
 from extboost.errors import StoreError
 from extboost.ingestion.blocks import BlockMaker
 from extboost.ingestion.labels import joined_labels
-from extboost.ingestion.opening import open_rows, remembering
+from extboost.ingestion.opening import open_rows, remembering, with_filter
 from extboost.ingestion.reference import reference_of
 from extboost.ingestion.rows import Rows
 from extboost.ingestion.survey import survey
@@ -46,9 +45,9 @@ def _create(data: Any, options: IngestOptions, transaction: Transaction, workspa
     rows = Rows(*open_rows(data, options, reference, options.keep), workspace, reference)
     rows.log_left_out()
     if reference:
-        coding = reference.coding if options.where is None else replace(reference.coding, where=options.conditions)
+        coding = with_filter(reference.coding, rows.columns, options)
     else:
-        coding = remembering(survey(rows, options, workspace), rows.source, options)
+        coding = remembering(survey(rows, options, workspace), rows.source, rows.columns, options)
     writer = transaction.begin()
     census = BlockMaker(rows, coding, workspace).write(writer, Compression(options, transaction.folders, rows.count))
     return Contents(coding, census, writer.table())

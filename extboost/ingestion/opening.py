@@ -49,18 +49,27 @@ def open_rows(
         columns = with_kept(source, choose_columns(source, options), keep, options.categorical)
         _mention_row_index(source, columns)
     where = reference.coding.where if reference and options.where is None else options.conditions
-    columns = replace(columns, condition=Condition.on_source(where, source, options.categorical, columns.fields))
+    known = [*(reference.coding.filtered_by if reference else ()), *columns.fields]
+    columns = replace(columns, condition=Condition.on_source(where, source, options.categorical, known))
     label = columns.roles["label"]
     if options.strip_label and label.kind is Kind.CATEGORY:
         source = cast(Source, _StrippedLabels(source, label, options))
     return source, columns
 
 
-def remembering(coding: Coding, source: Source, options: StoreOptions) -> Coding:
+def remembering(coding: Coding, source: Source, columns: Columns, options: StoreOptions) -> Coding:
     """The coding, with what later data must know of how this source was read."""
     named = [name for name in coding.roles.values() if column_number(name) is None]
     width = None if source.is_sparse else numbered_width(source, named)
-    return replace(coding, reading=options.meanings(), width=width, where=options.conditions)
+    return with_filter(replace(coding, reading=options.meanings(), width=width), columns, options)
+
+
+def with_filter(coding: Coding, columns: Columns, options: StoreOptions) -> Coding:
+    if options.where is None:
+        return coding
+    return replace(
+        coding, where=options.conditions, filtered_by=tuple(columns.condition.fields if columns.condition else ())
+    )
 
 
 def stripped_labels(labels: pa.Array, reading: Reading) -> pa.Array:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from extboost.ingestion.blocks import BlockMaker
+from extboost.ingestion.chunks import filtered
 from extboost.ingestion.columns import Columns
 from extboost.ingestion.opening import open_rows
 from extboost.ingestion.reference import reference_of
@@ -66,19 +67,24 @@ class _Head:
         self._batches: list[Batch] = []
         fields = list(dict.fromkeys([*columns.fields, *columns.deciding]))
         self.rows = seen = values = 0
-        must_count = source.rows is None and source.rereadable
+        condition, read = columns.condition, 0
+        known_rows = None if condition else source.rows
+        must_count = known_rows is None and source.rereadable
         with closing(source.batches(fields, memory=workspace.memory // 2, threads=workspace.threads)) as batches:
-            for batch in batches:
-                seen += batch.rows
+            for whole in batches:
+                batch = filtered(whole, condition.holds(whole.columns)) if condition and whole.rows else whole
+                read, seen = read + whole.rows, seen + batch.rows
                 if batch.rows and self.rows < _SAMPLE_ROWS and values < _SAMPLE_VALUES:
                     self._batches.append(batch)
                     self.rows += batch.rows
                     values += batch.rows * len(fields) + (len(batch.sparse.values) if batch.sparse else 0)
                 elif batch.rows and not must_count:
-                    self.all_rows = source.rows
+                    self.all_rows = known_rows
                     break
             else:
                 self.all_rows = seen
+        if condition and read and not seen:
+            raise condition.refusal(source.name, read)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._source, name)

@@ -11,6 +11,7 @@ from extboost.errors import DataError
 from extboost.ingestion.cache import ColumnCache
 from extboost.ingestion.chunks import filtered
 from extboost.ingestion.columns import Columns
+from extboost.ingestion.kept_text import KeptText
 from extboost.ingestion.labels import LabelTally, check_roles, is_present
 from extboost.ingestion.queries import QueryLog
 from extboost.ingestion.workspace import Spool, Workspace
@@ -46,7 +47,7 @@ class Rows:
         self._spool = None if source.cheap and source.rereadable else Spool(workspace)
         self._cache: ColumnCache | None = None
         self._tickets: list[tuple[int, np.ndarray]] = []
-        self._spooled = columns.fields
+        self._spooled, self.kept_text = columns.fields, KeptText(columns.kept)
 
         labels = LabelTally(columns.roles["label"], reference.label if reference else None)
         queries = QueryLog(columns.roles["group"].name, workspace) if "group" in columns.roles else None
@@ -59,7 +60,8 @@ class Rows:
 
     def _inspect(self, labels: LabelTally, queries: QueryLog | None) -> None:
         roles = self.columns.roles
-        fields = _distinct([*(self._spooled if self._spool else roles.values()), *self.columns.deciding])
+        checked = self._spooled if self._spool else [*roles.values(), *self.kept_text.fields]
+        fields = _distinct([*checked, *self.columns.deciding])
         weighs_anything = "weight" not in roles
         with stage("Reading", self.source.rows, "rows") as advance, closing(self._read(fields)) as batches:
             for whole in batches:
@@ -69,6 +71,7 @@ class Rows:
                 if batch.rows:
                     check_roles(batch, roles)
                     labels.add(batch)
+                    self.kept_text.add(batch)
                     if queries:
                         queries.add(batch)
                     weighs_anything = weighs_anything or bool(batch.columns[roles["weight"].name].any())

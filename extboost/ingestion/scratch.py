@@ -39,9 +39,10 @@ def scratch_store(
         with Workspace(options, budget, folders) as workspace:
             rows = Rows(*open_rows(source, options, reference, keep), workspace, reference)
             rows.log_left_out()
-            coding = (
-                reference.coding if reference else remembering(survey(rows, options, workspace), rows.source, options)
-            )
+            if reference:
+                coding = reference.coding
+            else:
+                coding = remembering(survey(rows, options, workspace), rows.source, rows.columns, options)
             writer = BlockWriter(shards, files)
             census = BlockMaker(rows, coding, workspace).write(writer, Compression(options, shards, rows.count))
             del rows  # and with it a source in memory

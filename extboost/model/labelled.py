@@ -11,6 +11,7 @@ from extboost.binning.texts import row_hashes, take
 from extboost.errors import DataError, UsageError, stripping_hint
 from extboost.filters.condition import Condition
 from extboost.ingestion.chunks import filtered
+from extboost.ingestion.columns import column_number
 from extboost.ingestion.opening import stripped_labels
 from extboost.model import breakdown
 from extboost.model.rows import Rows
@@ -33,10 +34,20 @@ class Labelled:
         texts = tuple(label for label in model.task.classes or () if isinstance(label, str))
         self._coder = TextCoder(Vocabulary(texts, has_rare=True)) if texts else None
         self._options = options
-        name = options.label or source.default_label or scorer.own_name(model.task.label_name, "label")
+        # Of sparse data, a numbered column may have been given a role. The source's own default is then not it.
+        is_sparse = source.is_sparse and model.sparse_width is not None
+        numbered = {role: name for role, name in model.roles.items() if is_sparse and column_number(name) is not None}
+        name = (
+            options.label
+            or numbered.get("label")
+            or source.default_label
+            or scorer.own_name(model.task.label_name, "label")
+        )
         self.label = Field(name, Kind.CATEGORY if texts else Kind.NUMBER)
-        self.weight = options.weight or source.default_weight or self._as_in_training(model, "weight")
-        if self.weight and not options.weight and self.weight not in source.names:
+        self.weight = (
+            options.weight or numbered.get("weight") or source.default_weight or self._as_in_training(model, "weight")
+        )
+        if self.weight and not (options.weight or "weight" in numbered) and self.weight not in source.names:
             log.warning("%s lacks the weight column %r, so all rows count alike.", source.name, self.weight)
             self.weight = None
         self.group = (options.group or source.default_group or self._as_in_training(model, "group")) if ranks else None
@@ -64,6 +75,8 @@ class Labelled:
             passing = batch
             if self.condition:
                 columns = {field.name: self.scorer.column(batch, field) for field in self.condition.fields}
+                if self._coder and self.label.name in columns:
+                    columns[self.label.name] = stripped_labels(columns[self.label.name], self._options)
                 passing = filtered(batch, self.condition.holds(columns))
             rows, ids = self._rows(passing)
             return batch.rows, passing.rows, ids.rows, function(rows, ids)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from extboost.errors import UsageError, suggestion
+from extboost.filters.condition import Condition
 from extboost.runtime.budget import Budget
 from extboost.sources.arrays import from_strings
 from extboost.sources.batch import Batch, Kind, Typed
@@ -45,6 +46,9 @@ class ExactColumns:
                 "To add another, ingest again with --keep."
             )
         return [self._columns[name] for name in names]
+
+    def condition(self, texts: Sequence[str], option: str) -> Condition:
+        return Condition(texts, lambda names: [column.field for column in self.typed(option, names)], option)
 
     def blocks(self, names: Sequence[str], budget: Budget) -> Generator[ExactRows]:
         store, queries = self.store, self.store.coding.side_pages.get("query_starts")

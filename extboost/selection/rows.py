@@ -7,7 +7,7 @@ import numpy as np
 
 from extboost.binning.labels import LabelSummary
 from extboost.errors import DataError
-from extboost.filters.condition import Condition
+from extboost.filters.condition import WHERE
 from extboost.ingestion.chunks import Chunk, filtered, query_starts
 from extboost.ingestion.exact_pages import SideEncoder
 from extboost.ingestion.labels import LabelTally, check_roles, is_present
@@ -33,7 +33,7 @@ class Chooser:
     ) -> None:
         self._exact, self._roles, self._where, self._division = exact, roles, tuple(where), division
         self._workspace, self._name = workspace, exact.store.name
-        self._condition = Condition(where, lambda names: exact.typed("--where", names)) if where else None
+        self._condition = exact.condition(where, WHERE) if where else None
         valued = {role: exact.typed(role, [name])[0] for role, name in roles.items() if role != "group"}
         self._label, self._fields = valued["label"], {role: column.field for role, column in valued.items()}
         deciding = [field.name for field in self._condition.fields] if self._condition else []

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from extboost.errors import UsageError
-from extboost.filters.condition import Condition
 from extboost.filters.syntax import parse
 from extboost.ingestion.workspace import Workspace
 from extboost.options.training import BoostOptions, CvOptions, TrainOptions
@@ -42,7 +41,7 @@ def select(store: Store, options: BoostOptions, workspace: Workspace) -> Selecti
     roles = chosen_roles(exact, options)
     features, division = chosen_features(store, roles, options), _division(exact, options)
     if roles == store.roles and not (options.where or division):
-        return Selection(View(store, features), None, store.contents.census.rows_filtered)
+        return Selection(View(store, features))
     chooser = Chooser(exact, roles, options.conditions, division, workspace)
     if division and isinstance(options, CvOptions):
         sets = [range(division.count)]
@@ -66,9 +65,7 @@ def _division(exact: ExactColumns, options: BoostOptions) -> Division | None:
     if not (isinstance(options, TrainOptions) and options.holds_out):
         return None
     if options.valid_where:
-        return ByCondition(
-            Condition([options.valid_where], lambda names: exact.typed(_VALID_WHERE, names), _VALID_WHERE)
-        )
+        return ByCondition(exact.condition([options.valid_where], _VALID_WHERE))
     return ByHash([1 - (options.valid_fraction or _USUAL_FRACTION)], entity, options.split_seed, "--valid-fraction")
 
 

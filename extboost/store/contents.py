@@ -11,7 +11,7 @@ import xxhash
 
 from extboost.binning.bins import Bins
 from extboost.binning.labels import LabelSummary
-from extboost.sources.batch import Typed
+from extboost.sources.batch import Field, Typed
 from extboost.store.layout import Layout
 from extboost.store.sides import side_names
 
@@ -37,6 +37,7 @@ class Coding:
     width: int | None = None  # of a dense source whose columns were numbered
     kept: tuple[Typed, ...] = ()  # columns whose exact values are stored too
     where: tuple[str, ...] = ()  # the conditions that the rows met
+    filtered_by: tuple[Field, ...] = ()  # how the columns that a filter may name are read
 
     @cached_property
     def side_pages(self) -> Mapping[str, int]:

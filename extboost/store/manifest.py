@@ -50,6 +50,7 @@ def write_manifest(file: BinaryIO, identity: Identity, contents: Contents) -> No
         "census": {name: getattr(census, name) for name in _COUNTS},
         "kept": [[column.name, column.kind, column.type_name] for column in coding.kept],
         "where": coding.where,
+        "filtered_by": [[field.name, field.kind] for field in coding.filtered_by],
     }
     _FORMAT.write(file, header, {name: [array] for name, array in _arrays(contents).items()})
 
@@ -80,18 +81,23 @@ def read_contents(path: Path) -> Contents:
 
         bins = build(
             Bins,
-            fields=tuple(Field(name, Kind(kind)) for name, kind in header["fields"]),
+            fields=_fields(header["fields"]),
             vocabularies={at: Vocabulary(tuple(values), has_rare) for at, values, has_rare in header["vocabularies"]},
             zero_as_missing=header["zero_as_missing"],
         )
         kept = tuple(Typed(name, Kind(kind), type_name) for name, kind, type_name in header["kept"])
+        choices = {"kept": kept, "where": tuple(header["where"]), "filtered_by": _fields(header["filtered_by"])}
         contents = Contents(
-            build(Coding, bins=bins, layout=build(Layout), kept=kept, where=tuple(header["where"]), **header["coding"]),
+            build(Coding, bins=bins, layout=build(Layout), **choices, **header["coding"]),
             build(Census, label=LabelSummary(**_with_tuples(header["label"])), **header["census"]),
             build(PageTable),
         )
         check_contents(contents, len(identity.segments) * len(identity.folders))
         return contents
+
+
+def _fields(pairs: list[list[str]]) -> tuple[Field, ...]:
+    return tuple(Field(name, Kind(kind)) for name, kind in pairs)
 
 
 def _arrays(contents: Contents) -> dict[str, np.ndarray]:

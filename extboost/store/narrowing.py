@@ -24,7 +24,10 @@ class Narrowing:
         self.numbers = np.empty(0, np.int32)  # for each of the store's features its number here, or -1; or as they are
         self._moves: dict[int, list[tuple[int, int, int, int, np.ndarray]]] = {}
         runs = np.arange(len(old.run_starts))
-        self.coding = replace(whole, layout=replace(old, run_starts=old.run_starts[:1]), kept=())
+        filtered_by = (*whole.filtered_by, *(column.field for column in whole.kept))
+        self.coding = replace(
+            whole, layout=replace(old, run_starts=old.run_starts[:1]), kept=(), filtered_by=filtered_by
+        )
         if features is not None:
             self.numbers = np.full(whole.bins.features, -1, np.int32)
             self.numbers[features] = np.arange(len(features))

@@ -44,7 +44,10 @@ class View:
         self.narrowing = Narrowing(store.coding, features)
         self.coding, self.label = self.narrowing.coding, picks.label if picks else store.label
         if picks:
-            self.coding = replace(self.coding, roles=picks.roles, where=(*store.coding.where, *picks.where))
+            is_relabelled = picks.label.name != store.label.name  # only the store's own label was stripped
+            reading = {k: v for k, v in store.coding.reading.items() if not (is_relabelled and k == "strip_label")}
+            where = (*store.coding.where, *picks.where)
+            self.coding = replace(self.coding, roles=picks.roles, where=where, reading=reading)
         self.bins, self.layout, self.roles = self.coding.bins, self.coding.layout, self.coding.roles
         self.sparse_width, self.is_sparse = store.sparse_width, store.is_sparse
         self.missing_counts = store.missing_counts if features is None else store.missing_counts[features]

@@ -79,10 +79,11 @@ def test_conditions_pass_the_rows_that_sql_does(table):
         ('city in ["Oslo", "Rome",]', "city = 'Oslo' or city = 'Rome'"),
         ("a is not None", "a >= -3"),
         ("small == 0.1", "small < 0.15"),
+        ("small in (0.1, 7) and small >= 0.1 and not small > 0.1", "small < 0.15"),
         ("id < 1_0", "id <= 9"),
         (" or ".join(f"id = {n}" for n in range(0, 6000, 2)), "small < 0.15"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_other_spellings_mean_the_same(table, text, plainly):
     assert passing(table, text) == passing(table, plainly) != []
@@ -102,7 +103,7 @@ def test_a_number_finds_its_category(table):
         ("city = Paris", "Text goes in quotes"),
         ('"drop off" > 1', "in backticks"),
         ("city > 3", "has no order"),
-        ("a = 'many'", "'many' is not one"),
+        ("a > '1'", "Drop the quotes"),
         ("at > 20230215", "Write a date in quotes"),
         ("at > '01/02/2023'", "Write a date in quotes"),
         ("a < city", "cannot be compared"),
