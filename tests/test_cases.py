@@ -283,3 +283,20 @@ def test_padding_is_no_part_of_a_category_in_any_format(padded, tmp_path):
     assert model.features[0].vocabulary.values == ("a", "b", "à")
     for data in (path, tmp_path / "a.parquet", frame.astype({"c": "category"})):
         np.testing.assert_allclose(model.predict(data), expected, atol=1e-4)
+
+
+def test_a_frame_may_have_a_feature_named_weight():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"height": rng.integers(0, 5, 300), "weight": rng.integers(0, 5, 300)})
+    y, weights = (frame["height"] + frame["weight"]).to_numpy(), np.ones(300)
+    model = extboost.train((frame, y, weights), valid=(frame, y, weights))
+    assert model.input_names == ("height", "weight")
+    assert model.best_score < 0.01 > model.evaluate((frame, y))["metrics"]["rmse"]
+
+
+def test_labels_taken_from_the_frame_are_no_feature():
+    frame = pd.DataFrame({"x": np.arange(300) % 7, "tip": np.where(np.arange(300) % 9, np.arange(300), np.nan)})
+    assert extboost.train((frame, frame["tip"]), rounds=2).input_names == ("x",)
+    assert extboost.train((frame, frame["tip"].shift(-1)), rounds=2).input_names == ("x", "tip")
+    with pytest.raises(extboost.DataError, match='with label="label"'):
+        extboost.train(({"label": [1]}, [1]))

@@ -8,7 +8,7 @@ from extboost.boosting.plan import Finish, Start
 from extboost.losses.classification import Logistic
 from extboost.losses.custom import Custom
 from extboost.losses.task import Task
-from extboost.model.model import Model, load
+from extboost.model.model import Model, given_model
 from extboost.model.tree import Tree
 from extboost.options.base import flag
 from extboost.options.losses import LossOptions
@@ -20,8 +20,7 @@ from extboost.trees.replay import cannot_continue, forests_of, with_store_featur
 
 
 def initial_model(options: TrainOptions) -> Model | None:
-    given = options.init_model
-    return given if given is None or isinstance(given, Model) else load(given)
+    return None if options.init_model is None else given_model(options.init_model)
 
 
 def continued(model: Model, data: Any, options: TrainOptions) -> TrainOptions:

@@ -12,7 +12,7 @@ from extboost.errors import UsageError
 from extboost.ingestion.scratch import scratch_store
 from extboost.ingestion.workspace import Workspace
 from extboost.options.base import flag
-from extboost.options.ingest import MOST_BINS, ROLES, StoreOptions
+from extboost.options.ingest import MOST_BINS, ROLES, SETTLED_AT_INGEST, StoreOptions
 from extboost.options.reading import MEANINGS
 from extboost.options.training import BoostOptions, TrainOptions
 from extboost.runtime.budget import Budget
@@ -21,7 +21,6 @@ from extboost.store.store import Store, given_store
 from extboost.store.view import View
 
 _CHOICES: dict[str, Any] = {**dict.fromkeys([*ROLES, "where"]), "features": (), "drop": ()}
-_SETTLED_AT_INGEST = ("categorical", "max_bin", "zero_as_missing", "float32", "compression", "layout")
 
 
 def training_rows(data: Any, options: BoostOptions, budget: Budget, held: ExitStack) -> Selection:
@@ -53,7 +52,7 @@ def _refuse_second_reading(sources: list[Any]) -> None:
 
 
 def _refuse_ingest_options(store: Store, options: BoostOptions, *, reads_files: bool) -> None:
-    for name in (*_SETTLED_AT_INGEST, *(() if reads_files else MEANINGS)):
+    for name in (*SETTLED_AT_INGEST, *(() if reads_files else MEANINGS)):
         value, remembered = getattr(options, name), store.coding.reading.get(name)
         if value not in (
             getattr(StoreOptions, name),

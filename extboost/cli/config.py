@@ -23,8 +23,10 @@ def configured(arguments: Sequence[str], commands: Iterable[Callable[..., Any]])
     if path is None or not typed or typed[0] not in by_name:
         yield list(arguments)
         return
-    values, keys = read_config(path, typed[0], {name: options_of(command) for name, command in by_name.items()})
-    overridden = set(_options_in(typed, options_of(by_name[typed[0]])))
+    options = {name: options_of(command) for name, command in by_name.items()}
+    overridden = set(_options_in(typed, options[typed[0]]))
+    has_sources = end < len(arguments) or not all(word.startswith("--") for word in typed[1:2])
+    values, keys = read_config(path, typed[0], options, overridden | ({"sources"} if has_sources else set()))
     values = {name: value for name, value in values.items() if name not in overridden}
     flags = [f"{flag(name)}={text}" for name, value in values.items() for text in _texts(value)]
     with naming_origins({name: f"{keys[name]!r} in {path}" for name in values}, (UsageError, CycloptsError)):

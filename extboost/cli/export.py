@@ -20,7 +20,11 @@ Format = Annotated[
 ]
 Output = Annotated[
     str,
-    Parameter(group=FILES, help="Where to write. NAME.json gets NAME.mapping.json beside it; text may go to -."),
+    Parameter(
+        group=FILES,
+        help="Where to write. NAME.json gets NAME.mapping.json beside it. Default: text is printed.",
+        show_default=False,
+    ),
 ]
 
 

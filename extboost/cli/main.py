@@ -51,6 +51,7 @@ def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit status."""
     try:
         with configured(arguments, _USAGES) as line:
+            _refuse_bare_condition(line)
             command, bound, _ = _app().parse_args(line, print_error=False, exit_on_error=False)
             command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
@@ -68,6 +69,24 @@ def run(arguments: Sequence[str]) -> int:
         say("Stopped.")
         return TERMINATED if isinstance(stop, Terminated) else INTERRUPTED
     return 0
+
+
+def _refuse_bare_condition(arguments: Sequence[str]) -> None:
+    """Its other words would be taken for sources."""
+    for option, sign in zip(arguments, arguments[2:], strict=False):
+        if option in ("--where", "--valid-where") and sign in (
+            "=",
+            "==",
+            "!=",
+            "<",
+            "<=",
+            ">",
+            ">=",
+            "in",
+            "is",
+            "not",
+        ):
+            raise UsageError(f'The condition after {option} goes in quotes, as in {option} "fare > 0".')
 
 
 def _likely_slip(arguments: Sequence[str]) -> str | None:

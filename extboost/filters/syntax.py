@@ -122,6 +122,8 @@ class _Parser:
 
     def _error(self, cause: str) -> UsageError:
         rest = self._text[self.tokens[self._next].at :]
+        if re.match(r"-\d\d-\d\d", rest):
+            cause = "a date goes in quotes"
         return UsageError(
             f"{self._option} {self._text!r}: {cause}, at {repr(rest[:30]) if rest else 'the end'}. Write it like "
             """"fare > 0 and city in ('Oslo', 'Rome') and `drop off` is not null"."""

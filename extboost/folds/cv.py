@@ -65,13 +65,15 @@ def cv(data: Any, options: CvOptions) -> CrossValidation:
         summary |= {key: sum(each[key] for each in trial.summaries) for key in ("passes", "bytes_read")}
         summary["seconds"] = time.perf_counter() - started
         model = _refit(job, best + 1, budget) if options.refit else None
+        at_best = mean.item(best, trial.watched), spread.item(best, trial.watched)
+
+        def by_metric(curves: np.ndarray) -> dict[str, list[float]]:
+            return {metric.name: curve.tolist() for metric, curve in zip(job.metrics, curves.T, strict=True)}
+
+        if model:
+            model.history, model.best_round, model.best_score = {"cv": by_metric(mean)}, best, at_best[0]
         if write and model:
             write(model)
-
-    def by_metric(curves: np.ndarray) -> dict[str, list[float]]:
-        return {metric.name: curve.tolist() for metric, curve in zip(job.metrics, curves.T, strict=True)}
-
-    at_best = mean.item(best, trial.watched), spread.item(best, trial.watched)
     folds = list(map(by_metric, scores.swapaxes(0, 1)))
     return CrossValidation(watched.name, best, *at_best, by_metric(mean), by_metric(spread), folds, summary, model)
 

@@ -97,10 +97,10 @@ def with_kept(source: Source, columns: Columns, names: Sequence[str], categorica
 def match_columns(source: Source, reference: Store | View) -> Columns:
     """The reference's roles and features, as this source has them."""
     known = set(source.names)
-    if source.is_sparse and reference.is_sparse:
-        known |= {name for name in reference.roles.values() if column_number(name) is not None}
+    is_sparse = source.is_sparse and reference.is_sparse
+    known |= (numbered := {name for name in reference.roles.values() if is_sparse and column_number(name) is not None})
     own = _named_roles(source, Roles())
-    roles = {role: name if name in known else own.get(role, name) for role, name in reference.roles.items()}
+    roles = {role: name if name in numbered else own.get(role, name) for role, name in reference.roles.items()}
     bins = reference.bins
     named = len(bins.fields) if source.is_sparse else bins.features
     features = {

@@ -35,8 +35,8 @@ class KeptText:
             self._open[at], self._most[at] = sums[-1] * bool(self._rows % RANGE_ROWS), max(self._most[at], sums.max())
             if self._most[at] > _MOST_RANGE_BYTES:
                 raise DataError(
-                    f"By {batch.place(batch.rows - 1)}, {field.name!r} has over {_MOST_RANGE_BYTES // MIB} MiB of text in "
-                    f"{RANGE_ROWS:,} rows, the limit for --keep. Keep a short id in its place."
+                    f"By {batch.place(batch.rows - 1)}, {field.name!r} has over {_MOST_RANGE_BYTES // MIB} MiB of "
+                    f"text in {RANGE_ROWS:,} rows, the limit for --keep. Keep a short id in its place."
                 )
 
 

@@ -61,7 +61,9 @@ def remembering(coding: Coding, source: Source, columns: Columns, options: Store
     """The coding, with what later data must know of how this source was read."""
     named = [name for name in coding.roles.values() if column_number(name) is None]
     width = None if source.is_sparse else numbered_width(source, named)
-    return with_filter(replace(coding, reading=options.meanings(), width=width), columns, options)
+    stored = {field.name for field in columns.fields}
+    dropped = tuple(name for name in source.names if name not in stored)
+    return with_filter(replace(coding, reading=options.meanings(), width=width, dropped=dropped), columns, options)
 
 
 def with_filter(coding: Coding, columns: Columns, options: StoreOptions) -> Coding:

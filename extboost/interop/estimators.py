@@ -33,6 +33,7 @@ class _Pointwise(Estimator):
         *,
         eval_set: EvalSets = None,
         sample_weight_eval_set: PerSet = None,
+        verbose: bool | int | None = None,  # XGBoost's; nothing is printed anyway
     ) -> Self:
         """Train on an array, frame or sparse matrix with `y`, or on a store or any source without it."""
         return self._fit(X, {"label": y, "weight": sample_weight}, eval_set, weight=sample_weight_eval_set)
@@ -121,6 +122,7 @@ class ExtBoostRanker(Estimator):
         eval_set: EvalSets = None,
         sample_weight_eval_set: PerSet = None,
         eval_qid: PerSet = None,
+        verbose: bool | int | None = None,
     ) -> Self:
         """Each row's query is in `qid`, or in the column that `group=` names. A query's rows must be together."""
         if qid is None and y is not None and self.get_params(deep=False).get("group") is None:

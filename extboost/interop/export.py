@@ -1,6 +1,7 @@
 """`extboost.export`: a model in another format."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Mapping
@@ -12,7 +13,7 @@ from extboost.errors import ExtboostError, UsageError
 from extboost.interop import dump, xgboost_format
 from extboost.interop.mapping import mapping_of
 from extboost.model import file
-from extboost.model.model import Model, load
+from extboost.model.model import Model, given_model
 from extboost.options.ingest import refuse_store_file
 from extboost.options.scoring import STANDARD_OUTPUT
 from extboost.runtime.files import published
@@ -23,18 +24,17 @@ _OUR_MODEL = re.compile(rf'"format"\s*:\s*"{file.FORMAT}"'.encode())
 
 
 def export(
-    model: Model | str | Path, path: str | Path, *, format: Literal["xgboost", "treelite", "text"] = "xgboost"
+    model: Model | str | Path | Any, path: str | Path, *, format: Literal["xgboost", "treelite", "text"] = "xgboost"
 ) -> dict[str, Any]:
-    """Write a model, or the model in a file, as XGBoost's JSON or as readable text.
+    """Write a model, or that of a file or a fitted estimator, as XGBoost's JSON or as readable text.
 
     `treelite` is XGBoost's JSON without the names of categories, which Treelite refuses. Both get a second file,
     NAME.mapping.json, that says how to lay out the input. Text may go to `-`, standard output.
 
     Returns the `format`, the number of `trees`, and the paths of the `output` and the `mapping`.
     """
-    if isinstance(model, Model):
-        return write_export(model, path, format, source=None)
-    return write_export(load(model), path, format, source=Path(model))
+    source = Path(model) if isinstance(model, str | os.PathLike) else None
+    return write_export(given_model(model), path, format, source=source)
 
 
 def write_export(model: Model, path: str | Path, format: str, source: Path | None) -> dict[str, Any]:

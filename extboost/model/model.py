@@ -1,5 +1,6 @@
 """The trained model, as users hold it."""
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -158,6 +159,14 @@ class Model:
         """Write the model as JSON. The file appears whole or not at all."""
         with file.reserved(Path(path)) as write:
             write(self)
+
+
+def given_model(given: Any) -> Model:
+    """A model, the one in a file, or that of a fitted estimator."""
+    model = load(Path(given)) if isinstance(given, str | os.PathLike) else getattr(given, "model_", given)
+    if not isinstance(model, Model):
+        raise UsageError(f"A model, its file or a fitted estimator is needed, not a {type(given).__name__}.")
+    return model
 
 
 def load(path: str | Path) -> Model:

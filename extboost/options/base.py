@@ -116,6 +116,8 @@ def _with_keywords(options: Any, function: Any) -> Any:
     @functools.wraps(function)
     def call(*arguments: Any, **given: Any) -> Any:
         named = {parameter.name: given.pop(parameter.name) for parameter in leading if parameter.name in given}
+        if "shards" in given.keys() - accepted:
+            raise UsageError(f"{function.__name__}() takes a store as its data: extboost.open_store(shards).")
         for name in given.keys() - accepted:
             raise UsageError(f"{function.__name__}() has no option {name!r}.{nearest_name(name, keywords)}")
         if len(arguments) + len(named) != len(leading):

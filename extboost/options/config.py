@@ -6,13 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from extboost.errors import UsageError, suggestion
+from extboost.options.ingest import SETTLED_AT_INGEST
 from extboost.options.synonyms import accepted_names, nearest_name, translated
 
 
 def read_config(
-    path: str, command: str, options: Mapping[str, Collection[str]]
+    path: str, command: str, options: Mapping[str, Collection[str]], typed: Collection[str]
 ) -> tuple[dict[str, Any], dict[str, str]]:
-    """The values for `command` by option, and the key of each. `options` has the names that each command takes."""
+    """The values for `command` by option, and the key of each.
+
+    `options` has the names that each command takes, and `typed` those on the command line. "sources" stands for files.
+    """
     document = _document(path)
     tables = {name: document.pop(name) for name in options if isinstance(document.get(name), dict)}
     everything = {name for names in options.values() for name in names}
@@ -36,7 +40,21 @@ def read_config(
             raise UsageError(f"{path}: {error}") from None
         values |= own
         keys |= {ours: prefix + written[name] for ours, name in spelled.items()}
-    return values, keys
+    shared = {name for name, key in keys.items() if "." not in key}
+    unfit = shared & _unfit(command, {*typed, *values}, {*typed, *values.keys() - shared})
+    return {name: value for name, value in values.items() if name not in unfit}, keys
+
+
+def _unfit(command: str, given: Collection[str], meant: Collection[str]) -> set[str]:
+    """The keys at the top that were written for other commands. The options `meant` are this command's own."""
+    if command in ("predict", "evaluate"):
+        return {"rounds"}  # there it would cut the model short
+    if command == "info":
+        return {"model" if "shards" in meant else "shards"} if "model" in given and "shards" in given else set()
+    if command not in ("train", "cv"):
+        return set()
+    unfit = {"model"} if command == "cv" and "refit" not in given else set()
+    return unfit | ({"shards"} if "sources" in given else set(SETTLED_AT_INGEST))
 
 
 def _name(key: str) -> str:

@@ -13,6 +13,7 @@ from extboost.options.resources import Resources, parse_rate
 
 MOST_BINS = 65_535  # a code fits 16 bits
 ROLES = ("label", "weight", "group", "offset", "exposure")
+SETTLED_AT_INGEST = ("categorical", "max_bin", "zero_as_missing", "float32", "compression", "layout")
 STORE_FILE = re.compile(r"extboost-([0-9a-f]{16})\.(pages|draft|manifest)")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from extboost.errors import ExtboostError, UsageError
 from extboost.options.resources import MIB, Resources
@@ -12,7 +13,7 @@ from extboost.report.timeline import Timeline
 from extboost.runtime.budget import Budget
 from extboost.runtime.files import published
 lazy from extboost.ingestion.workspace import release_freed_memory
-lazy from extboost.model.model import Model
+lazy from extboost.model.model import Model, given_model
 lazy from extboost.report.page import page_of
 
 _DRAWING_BYTES = 80 * MIB  # matplotlib and its figures
@@ -20,16 +21,18 @@ _NODE_BYTES = 200  # the largest tree, as Python lists
 
 
 def write_report(
-    model: Model, output: str | Path, *, timeline: Timeline | None = None, memory: str | int | None = None
+    model: Model | str | Path | Any,
+    output: str | Path,
+    *,
+    timeline: Timeline | None = None,
+    memory: str | int | None = None,
 ) -> None:
     """Write one self-contained web page about `model`. The file appears whole or not at all.
 
     A `timeline` that was recorded around the training adds charts of its memory and reading.
     """
-    if not isinstance(model, Model):
-        raise UsageError("write_report() takes a model first. Get one from extboost.train() or extboost.load(path).")
     with reserved(Path(output), Resources(memory=memory).memory) as write:
-        write(model, timeline)
+        write(given_model(model), timeline)
 
 
 @contextmanager

@@ -45,7 +45,7 @@ def chosen_features(store: Store, roles: Mapping[str, str], options: Roles) -> n
     if not listed:
         return None
     named = {field.name: feature for feature, field in enumerate(store.bins.fields)}
-    others = {*store.roles.values(), *store.coding.kept_pages}  # there is no harm in dropping what is no feature
+    others = {*store.roles.values(), *store.coding.kept_pages, *store.coding.dropped}  # no harm in dropping these
     is_listed, numbers = np.zeros(store.bins.features, bool), []
     for name in listed:
         if name in named:
@@ -53,7 +53,7 @@ def chosen_features(store: Store, roles: Mapping[str, str], options: Roles) -> n
         elif store.is_sparse and (number := column_number(name)) is not None:
             numbers.append(number)
         elif options.features or name not in others:
-            hint = suggestion(name, named) or " `extboost info` lists those that it has."
+            hint = " It was not made one at ingest." if name in others else suggestion(name, named)
             raise UsageError(
                 f"{'--features' if options.features else '--drop'}: the store has no feature {name!r}.{hint}"
             )

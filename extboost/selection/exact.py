@@ -39,8 +39,11 @@ class ExactColumns:
             features = [field.name for field in self.store.bins.fields]
             if name in features:
                 cause = f"the store has only the bins of {name!r}, not its values."
+            elif name in self.store.coding.dropped:
+                cause = f"{name!r} was left out of the store."
             else:
                 cause = f"the store has no column {name!r}.{suggestion(name, [*features, *self._columns])}"
+                cause += f" If it is text, write it in quotes: {name!r}." * option.endswith("where")
             raise UsageError(
                 f"{option}: {cause} It has the values of {', '.join(map(repr, self._columns))}. "
                 "To add another, ingest again with --keep."

@@ -239,8 +239,8 @@ def _data_files(names: list[str], given: str) -> list[str]:
     data = [name for name in kept if not STORE_FILE.fullmatch(name.rpartition("/")[2])]
     if kept and not data:
         raise DataError(
-            f"{public_name(given)} holds a store, not data files. To train on it, name it after --shards; "
-            "to predict or evaluate, give the data that it was made from."
+            f"{public_name(given)} holds a store, not data files. To train on it, name it after --shards, or in "
+            "Python pass extboost.open_store(folders); to predict or evaluate, give the data that it was made from."
         )
     return sorted(data, key=_natural_key)
 

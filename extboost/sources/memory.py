@@ -18,6 +18,7 @@ from extboost.sources.part import BATCH_ROWS, BATCH_SHARE, Batches, Part, row_pl
 from extboost.sources.spelling import Spelling
 
 _ARROW_COLUMNS = (pa.Array, pa.ChunkedArray)
+_ROLES = ("label", "weight")  # of what follows the features in a tuple
 _TILE_BYTES = 2**18
 
 
@@ -145,12 +146,28 @@ class TablePart(Part):
         self._columns: dict[str, Any] = {}
         features, *targets = data if isinstance(data, tuple) else (data,)
         names = self._take_features(features, reading)
-        self.roles = {role: role for role in ("label", "weight")[: len(targets)]}
-        for role, values in zip(self.roles, targets, strict=True):
-            column = _column_of(values)
-            self._columns[role] = np.asarray(column)[:, 0] if getattr(column, "shape", ())[1:] == (1,) else column
-        self.set_names([*names, *self.roles])
+        self.roles = {
+            role: self._take_role(role, values, features) for role, values in zip(_ROLES, targets, strict=False)
+        }
+        self.set_names([*names, *(name for name in self.roles.values() if name not in names)])
         self._count_rows()
+
+    def _take_role(self, role: str, values: Any, features: Any) -> str:
+        """The name of its column. A series that was taken from the frame is that column, which is then no feature."""
+        name = getattr(values, "name", None)
+        is_series = isinstance(name, str) and name in self._columns and hasattr(values, "equals")
+        if is_series and type(features[name]) is type(values) and values.equals(features[name]):
+            return str(name)
+        if role == "label" and role in self._columns:
+            raise DataError(
+                f"{self.name} has a column named 'label', and labels beside it. If that column is the labels, pass the "
+                'table alone with label="label". If it is a feature, rename it.'
+            )
+        name, column = role, _column_of(values)
+        while name in self._columns:
+            name += "_"
+        self._columns[name] = np.asarray(column)[:, 0] if getattr(column, "shape", ())[1:] == (1,) else column
+        return name
 
     def _take_features(self, data: Any, reading: Reading) -> Sequence[str]:
         if _is_rows(data):

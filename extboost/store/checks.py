@@ -93,8 +93,8 @@ def _check_coding(coding: Coding) -> None:
     _require_arrays(coding, "f8", (len(coding.bins.fields), 2), "ranges")
     is_named = _are_distinct_texts([c.name for c in coding.kept]) and all(type(c.type_name) is str for c in coding.kept)
     require(is_named and Kind.VERBATIM not in {column.kind for column in coding.kept}, "a kept column is misnamed")
-    texts = [*coding.where, *(field.name for field in coding.filtered_by)]
-    require(all(isinstance(text, str) for text in texts), "its filter is not text")
+    texts = [*coding.dropped, *coding.where, *(field.name for field in coding.filtered_by)]
+    require(all(isinstance(text, str) for text in texts), "a name or a filter is not text")
     require(Kind.VERBATIM not in {field.kind for field in coding.filtered_by}, "a type is unknown")
     require(coding.reading.keys() <= {*MEANINGS}, "it has an unknown reading option")
     try:

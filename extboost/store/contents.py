@@ -36,6 +36,7 @@ class Coding:
     reading: Mapping[str, Any] = field(default_factory=dict)  # the options that said what the values mean
     width: int | None = None  # of a dense source whose columns were numbered
     kept: tuple[Typed, ...] = ()  # columns whose exact values are stored too
+    dropped: tuple[str, ...] = ()  # the source's columns that are not stored
     where: tuple[str, ...] = ()  # the conditions that the rows met
     filtered_by: tuple[Field, ...] = ()  # how the columns that a filter may name are read
 

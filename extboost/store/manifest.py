@@ -49,6 +49,7 @@ def write_manifest(file: BinaryIO, identity: Identity, contents: Contents) -> No
         "label": dataclasses.asdict(census.label),
         "census": {name: getattr(census, name) for name in _COUNTS},
         "kept": [[column.name, column.kind, column.type_name] for column in coding.kept],
+        "dropped": coding.dropped,
         "where": coding.where,
         "filtered_by": [[field.name, field.kind] for field in coding.filtered_by],
     }
@@ -86,7 +87,8 @@ def read_contents(path: Path) -> Contents:
             zero_as_missing=header["zero_as_missing"],
         )
         kept = tuple(Typed(name, Kind(kind), type_name) for name, kind, type_name in header["kept"])
-        choices = {"kept": kept, "where": tuple(header["where"]), "filtered_by": _fields(header["filtered_by"])}
+        choices: dict[str, Any] = {"kept": kept, "filtered_by": _fields(header["filtered_by"])}
+        choices |= {name: tuple(header[name]) for name in ("dropped", "where")}
         contents = Contents(
             build(Coding, bins=bins, layout=build(Layout), **choices, **header["coding"]),
             build(Census, label=LabelSummary(**_with_tuples(header["label"])), **header["census"]),

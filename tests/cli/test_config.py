@@ -83,3 +83,17 @@ def test_errors_name_the_file_and_the_key(cli, customers, text, parts):
 @pytest.mark.parametrize("ending", ["--config", "--config a.toml --config b.toml", "--config --quiet"])
 def test_it_takes_one_file(cli, ending):
     assert "one file" in cli(f"info --model m.json {ending}").err
+
+
+def test_one_file_serves_a_whole_job(cli, customers):
+    keys = 'shards = ["s"]\nmodel = "m.json"\nlabel = "left"\ndrop = ["id"]\ncategorical = ["plan"]\nrounds = 2\n'
+    Path("job.toml").write_text(keys)
+
+    def run(line):
+        return cli(f"{line} --config job.toml --json").report
+
+    assert run("ingest train.csv")["features"] == 3
+    assert run("cv")["rounds"] == run("train train.csv")["rounds"] == 2
+    assert run("train --rounds 9")["rounds"] == run("info")["rounds"] == 9
+    assert run("info --shards s")["rows"] == 3000
+    assert run("evaluate test.csv")["metrics"] == cli("evaluate test.csv --model m.json --json").report["metrics"]

@@ -72,3 +72,9 @@ def test_the_published_adult_files(cli, public_data):
     direct = f"train {data} --no-header --label f14 --strip-label . --valid {test} --rounds 20 --model m.json"
     assert cli(direct).status == 0
     assert cli(f"{evaluate} --json").report["metrics"] == report["metrics"]
+
+
+def test_a_condition_without_quotes(cli, trained):
+    outcome = cli("train --shards d1 d2 --model m.json --where left == 1")
+    assert (outcome.status, "goes in quotes" in outcome.err) == (2, True)
+    assert "in quotes: 'yes'" in cli("train --shards d1 d2 --model m.json --where 'left == yes'").err

@@ -106,13 +106,14 @@ def test_a_number_finds_its_category(table):
         ("a > '1'", "Drop the quotes"),
         ("at > 20230215", "Write a date in quotes"),
         ("at > '01/02/2023'", "Write a date in quotes"),
+        ("at > 2023-02-15", "a date goes in quotes"),
         ("a < city", "cannot be compared"),
         ("id = 9007199254740993", "--categorical"),
         ("city = ''", "is null"),
         ("__import__('os').getcwd()", "expected one of"),
         ("(" * 500 + "a > 1" + ")" * 500, "nested"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_faulty_condition_is_explained(table, text, message):
     with pytest.raises(UsageError, match=message):

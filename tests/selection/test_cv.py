@@ -62,6 +62,7 @@ def test_it_stops_by_the_mean_and_refits(store, tmp_path, monkeypatch, together)
     result = extboost.cv(store, rounds=40, early_stopping_rounds=1, refit=True, model=tmp_path / "m.json", **options)
     best = int(np.argmax(np.diff(whole.mean["rmse"]) >= 0))
     assert 4 < result.best_round == best
+    assert extboost.load(tmp_path / "m.json").history == {"cv": result.mean}
     assert result.mean["rmse"] == whole.mean["rmse"][: best + 2]
     assert trees(extboost.load(tmp_path / "m.json")) == trees(
         extboost.train(store, rounds=best + 1, eta=0.4, max_depth=8)

@@ -26,7 +26,7 @@ def test_codes_that_look_like_numbers_stay_text(tmp_path):
     first.write_text("zip,x,y\n" + "01,1,1\n1,2,2\nA2,3,3\n" * 20)
     second.write_text("zip,x,y\n" + "01,1,100\n1,2,2\n" * 20)
     store = extboost.ingest(first, label="y", drop="zip", keep="zip", shards=tmp_path / "kept")
-    model = extboost.train(store, where="zip > '01'", valid=second)
+    model = extboost.train(store, where="zip > '01'", valid=second, objective="reg:squarederror")
     assert model.best_score < 0.01
     assert model.evaluate(second, where="zip != '01'")["rows"] == 20
     extboost.ingest(first, label="y", drop="zip", where="zip > '01'", shards=tmp_path / "filtered")

@@ -119,7 +119,6 @@ def test_an_iterators_own_error_passes_through(read):
         ((np.zeros((3, 2)), np.zeros(2)), DataError, "3 rows, but 2 values of 'label'"),
         ({"x": 1.5}, DataError, "'x' is not a column"),
         ((np.zeros((2, 2)), np.zeros((2, 2))), DataError, "'label' is not a column"),
-        (({"label": [1]}, [1]), DataError, "two columns named 'label'"),
         ([], DataError, "holds no rows"),
         (None, UsageError, "NoneType cannot be read"),
         ([1.5, 2.5], UsageError, "float cannot be read"),
