@@ -6,6 +6,7 @@ from extboost.boosting.sample import Sample
 from extboost.boosting.shape import Shape
 from extboost.boosting.staging import Staging
 from extboost.boosting.worker import Worker
+from extboost.ingestion.workspace import release_freed_memory
 from extboost.options.resources import MIB
 from extboost.options.training import DEEPEST, BoostOptions
 from extboost.runtime.budget import Budget
@@ -37,6 +38,7 @@ def allot(
     budget: Budget, shapes: list[Shape], bin_map: BinMap, options: BoostOptions, sample: Shape | None, measures: int
 ) -> Allotment:
     """`shapes` are the training store's, then those of the validation sets. Only speed depends on the outcome."""
+    release_freed_memory()
     training, one = shapes[0], bin_map.histogram_bytes
     scanned = [*shapes, sample] if sample else shapes
     a_thread = sum(Worker.most_bytes(shape) + Staging.most_bytes(shape) for shape in scanned)
@@ -49,7 +51,8 @@ def allot(
     sorted_columns, a_sweep = sweep_bytes(training.store.rows if swept else 0, swept, training.outputs)
     a_thread += a_sweep
     least = (
-        views
+        budget.for_compiling()
+        + views
         + training.long_queries.most_bytes(training.outputs)[0]
         + a_thread
         + sorted_columns

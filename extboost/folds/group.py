@@ -17,7 +17,6 @@ from extboost.boosting.summary import summary_of
 from extboost.boosting.validation import metrics_with
 from extboost.errors import DataError
 from extboost.folds.folded import Fold, Folded
-from extboost.ingestion.workspace import release_freed_memory
 from extboost.runtime.budget import Budget
 from extboost.store.packing import MOST_BLOCK_MARGINS
 
@@ -36,7 +35,6 @@ def scores_by_round(
     folds: Sequence[Fold], job: Job, budget: Budget, summaries: list[dict[str, Any]]
 ) -> Generator[np.ndarray]:
     """(folds, metrics) after each round, until it is closed. It then adds to `summaries`."""
-    release_freed_memory()
     folded, started, rounds = Folded(job.task, folds), time.perf_counter(), 0
     metrics = [(n, each) for n, task in enumerate(folded.tasks) for each in metrics_with(job.options, task)]
     measures = [partial(folded.measure, number, metric.partial, scored=True) for number, metric in metrics]

@@ -12,6 +12,8 @@ from extboost.options.resources import LEAST_MEMORY, MIB, parse_size
 
 # Imports and the compiler, which may be loaded after a stage has sized its buffers.
 _RUNTIME = 270 * MIB
+# What compiling the training kernels adds to a process that has imported everything.
+_COMPILING = 112 * MIB
 # Thread stacks, allocator slack and small Python objects.
 _SLACK = 32 * MIB
 _CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
@@ -42,6 +44,10 @@ class Budget:
     def free(self) -> int:
         """Bytes that may be allocated on top of what is resident now."""
         return self.limit - max(resident_bytes() - self.held_by_caller, _RUNTIME) - _SLACK
+
+    def for_compiling(self) -> int:
+        """How much of `free` to leave alone if kernels may yet be compiled: data has taken the room that was theirs."""
+        return min(max(resident_bytes() + _COMPILING - _RUNTIME, 0), _COMPILING) * self.covers_the_process
 
     def spare(self) -> int:
         """Bytes that may still be allocated once all libraries and buffers are in memory."""
