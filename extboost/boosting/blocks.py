@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from extboost.boosting.shape import ENTRIES, GRADIENTS, LEAVES, LINE, MARGINS, PAGES, PLACES, Shape
+from extboost.boosting.shape import ENTRIES, GRADIENTS, LEAVES, LINE, MARGINS, PAGES, PARTS, PLACES, Shape
 from extboost.boosting.spill import Spill
 from extboost.runtime import page_cache
 from extboost.store.at_hand import AtHand
@@ -21,6 +21,7 @@ from extboost.store.view import ViewReader
 from extboost.trees.records import NONE, RowId
 
 _MOST_UNCACHED_SHARE = 1 / 32
+_KINDS_A_BUFFER = 4
 
 
 @dataclass(slots=True)
@@ -65,6 +66,9 @@ class Blocks:
         self._in_buffer = np.cumsum(shape.sizes.max(axis=0)) - shape.sizes.max(axis=0)
         self._unread = (self.store.page_sizes > 0) & self.store.has_files
         self._homely: dict[int, Block] = {}
+        self._partly: dict[int, Block] = {}  # of blocks with only some parts resident
+        self._has_home = kept.any(axis=1).tolist()
+        self._passing: dict[tuple[int, int, bytes], Block] = {}  # by buffer and sizes
         self._counted = 0, page_cache.bytes_from_disks()
         spilled = shape.sizes - kept
         spilled[:, PAGES] = 0
@@ -122,11 +126,31 @@ class Blocks:
         return int(self._homes[blocks, PAGES] - self._homes[0, PAGES]) // 4
 
     def view(self, number: int, buffer: int = 0) -> Block:
+        """Making the arrays takes as long as a small kernel does, and holds the GIL, so they are used again."""
         if number in self._homely:
             return self._homely[number]
-        shape, store, resident = self.shape, self.store, self.resident[number]
-        passing = self._in_buffer + (self._queue_at + buffer * shape.buffer_bytes)
-        starts = np.where(resident, self._homes[number], passing).tolist()
+        resident = self.resident[number].tolist()
+        if all(resident):
+            return self._homely.setdefault(number, self._at(number, self._homes[number]))
+        like = buffer, self.shape.rows.item(number), self.store.page_sizes[number].tobytes()
+        if (passing := self._passing.get(like)) is None:
+            if len(self._passing) > _KINDS_A_BUFFER * self.depth * len(self.store.shards):
+                self._passing = {}
+            passing = self._at(number, self._in_buffer + self._queue_at + buffer * self.shape.buffer_bytes)
+            self._passing[like] = passing
+        if self._has_home[number] and number not in self._partly:
+            self._partly[number] = self._at(
+                number, np.where(resident, self._homes[number], self._in_buffer + self._queue_at)
+            )
+        of = [self._partly.get(number, passing) if is_resident else passing for is_resident in resident]
+        return Block(
+            number, self.store.block_starts.item(number), passing.rows, of[PAGES].at, of[ENTRIES].entries_at,
+            of[PAGES].words, of[PAGES].sparse, of[PAGES].pages, [of[part].parts[part] for part in PARTS],
+            of[PLACES].segments, of[PLACES].order, of[GRADIENTS].gradients, of[MARGINS].margins, of[LEAVES].leaves,
+        )  # fmt: skip
+
+    def _at(self, number: int, places_of_parts: np.ndarray) -> Block:
+        shape, store, starts = self.shape, self.store, places_of_parts.tolist()
         parts = [self._bytes[at : at + size] for at, size in zip(starts, shape.sizes[number].tolist(), strict=True)]
         places = zip(shape.page_starts[number].tolist(), store.page_sizes[number].tolist(), strict=True)
         pages = [parts[PAGES][at : at + size] for at, size in places]
@@ -136,7 +160,7 @@ class Blocks:
             return np.ndarray((shape.outputs if len(parts[part]) else 0, length), dtype, parts[part], offset)
 
         segments = by_output(PLACES, 2 * shape.segments, np.uint32).reshape(-1, shape.segments, 2)
-        block = Block(
+        return Block(
             number=number,
             first_row=store.block_starts.item(number),
             rows=rows,
@@ -152,6 +176,3 @@ class Blocks:
             margins=by_output(MARGINS, rows, np.float64),
             leaves=by_output(LEAVES, rows, shape.node_type),
         )
-        if all(resident.tolist()):
-            self._homely[number] = block
-        return block
