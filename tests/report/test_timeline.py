@@ -1,3 +1,4 @@
+import mmap
 import sys
 import threading
 import time
@@ -27,10 +28,11 @@ def test_a_long_run_stays_small_and_keeps_its_peak_and_totals():
 def test_passing_memory_and_cached_reads_are_seen(tmp_path):
     (tmp_path / "data").write_bytes(bytes(2**22))
     with Timeline() as timeline:
-        held, seen = np.ones(2**26, np.uint8), len(timeline.samples)
-        while len(timeline.samples) < seen + 2:
-            time.sleep(0.01)
-        del held
+        with mmap.mmap(-1, 2**26) as held:  # an array's memory might stay with the allocator
+            held.write(bytes(2**20) * 64)
+            seen = len(timeline.samples)
+            while len(timeline.samples) < seen + 2:
+                time.sleep(0.01)
         for _ in range(3):
             (tmp_path / "data").read_bytes()
     first, *_, last = timeline.samples
