@@ -47,6 +47,10 @@ class Block:
 type Stream = Prefetch[Block] | AtHand[Block]
 
 
+def _never(*_: object) -> Block:
+    raise AssertionError("there is nothing to load")
+
+
 class Blocks:
     """All buffers lie in one arena, so that one kernel call can take rows from several blocks."""
 
@@ -69,6 +73,7 @@ class Blocks:
         self._partly: dict[int, Block] = {}  # of blocks with only some parts resident
         self._has_home = kept.any(axis=1).tolist()
         self._passing: dict[tuple[int, int, bytes], Block] = {}  # by buffer and sizes
+        self._all_ready: tuple[list[int], Stream] | None = None
         self._counted = 0, page_cache.bytes_from_disks()
         spilled = shape.sizes - kept
         spilled[:, PAGES] = 0
@@ -80,11 +85,13 @@ class Blocks:
     def __exit__(self, *_: object) -> None:
         self._spill.close()
 
-    def stream(self, pages: np.ndarray, reads: list[int], writes: list[int]) -> tuple[list[int], Stream]:
-        """The blocks that are ready as they are, and a stream of the others with `pages` and the parts `reads` loaded.
+    def stream(self, needs: Callable[[], tuple[np.ndarray, list[int]]], writes: list[int]) -> tuple[list[int], Stream]:
+        """The blocks that are ready as they are, and a stream of the others.
 
-        pages  (pages,) bool
+        needs  gives what to load: (pages,) bool, and the parts that are read. It is not asked once all is in memory
         """
+        if self._all_ready:
+            return self._all_ready
 
         def load(reader: ViewReader, number: int, buffer: int) -> Block:
             block, resident = self.view(number, buffer), self.resident[number].tolist()
@@ -96,6 +103,10 @@ class Blocks:
             self._bytes_read[number] += count
             return block
 
+        if self.resident.all() and not self._unread.any():
+            self._all_ready = list(range(len(self._homes))), AtHand(self.store, [], 0, _never)
+            return self._all_ready
+        pages, reads = needs()
         busy = self._unread[:, pages].any(axis=1) | ~self.resident[:, reads + writes].all(axis=1)
         kind = AtHand if busy.any() and self._is_cached() else Prefetch
         return np.flatnonzero(~busy).tolist(), kind(self.store, np.flatnonzero(busy).tolist(), self.depth, load)

@@ -52,7 +52,7 @@ class Scan:
         if step := plan.begin or plan.draw:
             (sample or self).blocks.is_short = step.scale.is_short
         writes = _writes(plan, draws_in_place=draws and not sample)
-        ready, stream = self.blocks.stream(self._pages(plan, gathers=bool(sample)), _reads(plan), writes)
+        ready, stream = self.blocks.stream(lambda: (self._pages(plan, gathers=bool(sample)), _reads(plan)), writes)
         job = _Pass(self, plan, writes, ready, stream)
         with stream:
             self.team.run(job.work, len(self.workers))
