@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from extboost.errors import BudgetError, DataError, ExtboostError, StoreError, UsageError
+from extboost.errors import BudgetError, ClusterError, DataError, ExtboostError, StoreError, UsageError
 
 # Lazy, so that `--help` waits for neither numba nor pyarrow.
 lazy from extboost.boosting.train import train
@@ -32,6 +32,7 @@ else:
 
 __all__ = [
     "BudgetError",
+    "ClusterError",
     "CrossValidation",
     "DataError",
     "ExtboostError",

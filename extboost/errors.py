@@ -28,6 +28,10 @@ class BudgetError(ExtboostError):
     """The work cannot fit the memory budget. The message gives a budget that would do."""
 
 
+class ClusterError(ExtboostError):
+    """A Dask cluster cannot be reached, has no workers, or lost one that the job cannot do without."""
+
+
 def suggestion(mistyped: str, known: Iterable[str]) -> str:
     """A sentence offering the nearest known name, with a leading space; empty if none is near."""
     by_lower_case = {name.lower(): name for name in known}

@@ -34,8 +34,21 @@ class Allotment:
     model_bytes: int  # for the trees to come
 
 
+@dataclass(frozen=True)
+class Demands:
+    """What a training asks of memory beyond its own scans."""
+
+    measures: int = 0  # by which the training rows are scored
+    histogram_copies: int = 1  # of each histogram, with those that are sent or received
+    reserved_bytes: int = 0
+
+
+def widest_level(options: BoostOptions, outputs: int, rows: int) -> int:
+    return outputs * int(min(2 ** (options.depth - 1), options.max_leaves or 2**DEEPEST, rows))
+
+
 def allot(
-    budget: Budget, shapes: list[Shape], bin_map: BinMap, options: BoostOptions, sample: Shape | None, measures: int
+    budget: Budget, shapes: list[Shape], bin_map: BinMap, options: BoostOptions, sample: Shape | None, demands: Demands
 ) -> Allotment:
     """`shapes` are the training store's, then those of the validation sets. Only speed depends on the outcome."""
     release_freed_memory()
@@ -44,7 +57,7 @@ def allot(
     a_thread = sum(Worker.most_bytes(shape) + Staging.most_bytes(shape) for shape in scanned)
     a_thread += max(shape.store.reader_bytes for shape in shapes)
     a_thread += SCRATCH_BYTES_A_CODE * bin_map.most_codes
-    a_thread += _METRIC_BYTES * max(measures // 2, len(shapes) > 1)
+    a_thread += _METRIC_BYTES * max(demands.measures // 2, len(shapes) > 1)
     views = sum(_VIEW_BYTES_A_PAGE * (shape.page_starts.size + 12 * len(shape.rows)) for shape in scanned)
     proposing = training.outputs if (options.tree_method, options.proposal) == ("approx", "global") else 0
     swept = int(bin_map.features["is_swept"].sum())
@@ -56,7 +69,8 @@ def allot(
         + training.long_queries.most_bytes(training.outputs)[0]
         + a_thread
         + sorted_columns
-        + (1 + proposing) * one
+        + (demands.histogram_copies + proposing) * one
+        + demands.reserved_bytes
         + sum(_queue_bytes(shape, 1) for shape in shapes)
     )
     job = f"Training on {len(bin_map.features):,} features with {training.outputs:,} trees a round"
@@ -72,9 +86,9 @@ def allot(
     left -= (threads - 1) * a_thread
 
     # A pass saved is worth more than a resident block, so histograms come first.
-    widest = training.outputs * min(2 ** (options.depth - 1), options.max_leaves or 2**DEEPEST, training.store.rows)
-    histograms = min(widest, 1 + left * 3 // 4 // one)
-    left -= (histograms - 1) * one
+    with_copies = one * demands.histogram_copies
+    histograms = min(widest_level(options, training.outputs, training.store.rows), 1 + left * 3 // 4 // with_copies)
+    left -= (histograms - 1) * with_copies
     built = max(histograms // 2, training.outputs)
     spare = min(max((threads - 1) * built, -(-built // 2)), left // 4 // one)  # a packed copy takes half a slot
     left -= spare * one

@@ -155,7 +155,7 @@ class Blocks:
             )
         of = [self._partly.get(number, passing) if is_resident else passing for is_resident in resident]
         return Block(
-            number, self.store.block_starts.item(number), passing.rows, of[PAGES].at, of[ENTRIES].entries_at,
+            number, self.store.first_rows.item(number), passing.rows, of[PAGES].at, of[ENTRIES].entries_at,
             of[PAGES].words, of[PAGES].sparse, of[PAGES].pages, [of[part].parts[part] for part in PARTS],
             of[PLACES].segments, of[PLACES].order, of[GRADIENTS].gradients, of[MARGINS].margins, of[LEAVES].leaves,
         )  # fmt: skip
@@ -173,7 +173,7 @@ class Blocks:
         segments = by_output(PLACES, 2 * shape.segments, np.uint32).reshape(-1, shape.segments, 2)
         return Block(
             number=number,
-            first_row=store.block_starts.item(number),
+            first_row=store.first_rows.item(number),
             rows=rows,
             at=starts[PAGES] // 4,
             entries_at=starts[ENTRIES] // 4 if len(parts[ENTRIES]) else NONE,

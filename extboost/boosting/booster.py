@@ -10,8 +10,7 @@ import numpy as np
 
 from extboost.binning.bins import Bins
 from extboost.boosting.fixed_point import Magnitudes, Scale
-from extboost.boosting.plan import REPLAYED_A_PASS, Begin, Build, Finish, Measure, Place, Plan, Reduction
-from extboost.boosting.scan import Scan
+from extboost.boosting.plan import REPLAYED_A_PASS, Begin, Build, Finish, Measure, Place, Plan, Reduction, Scanning
 from extboost.boosting.standing import Drawn
 from extboost.losses.objective import Objective
 from extboost.losses.targets import Targets
@@ -33,7 +32,7 @@ class Booster:
 
     def __init__(
         self,
-        scan: Scan,
+        scan: Scanning,
         objective: Objective,
         bin_map: BinMap,
         constraints: Constraints,
@@ -98,7 +97,7 @@ class Booster:
         def begin(scale: Scale) -> Reduction:
             return self._settle(begin=Begin(scale, subsample, keys, dither), build=build)
 
-        scale, reduction = self._with_suitable_scale(begin, self._scan.blocks.store.rows)
+        scale, reduction = self._with_suitable_scale(begin, self._scan.view.rows)
         build.forest.units, self._begun = 1 / scale.factors, True
         return reduction
 
@@ -127,7 +126,7 @@ class Booster:
         return self._settle(measures=measures).measures
 
     def _sweeper(self) -> Sweeper | None:
-        store, swept = self._scan.blocks.store, np.flatnonzero(self._bin_map.features["is_swept"]).tolist()
+        store, swept = self._scan.view, np.flatnonzero(self._bin_map.features["is_swept"]).tolist()
         if not swept:
             return None
         placed = np.empty((self._objective.outputs, store.rows), PLACED_ROW)

@@ -29,13 +29,10 @@ class Heading:
 
 
 def write(file: BinaryIO, heading: Heading, standing: Standing, outputs: int) -> None:
-    drawn = standing.drawn
-    trees = standing.trees[: standing.rounds * outputs] + (drawn.trees if drawn else [])
+    standing, drawn = standing.alone(outputs), standing.drawn
+    trees = standing.trees + (drawn.trees if drawn else [])
     header = vars(heading) | {
-        "history": {
-            name: {metric: scores[: standing.rounds] for metric, scores in curves.items()}
-            for name, curves in standing.history.items()
-        },
+        "history": standing.history,
         "best_round": standing.best_round,
         "eta": float(standing.eta),
         "scale": drawn and {"factors": drawn.scale.factors.tolist(), "is_short": drawn.scale.is_short},

@@ -48,6 +48,10 @@ class Checkpoints:
         self, recipe: dict[str, Any], bins: Bins, outputs: int, curves: list[tuple[str, str]], last: int
     ) -> Standing | None:
         """Where the training stood, if it is being resumed. It is to end after `last` rounds."""
+        if self._unsaved:  # this process is taking it up again
+            if recipe != self._recipe:
+                raise DataError("The data changed while it was being trained on. Train again when it is still.")
+            return self._unsaved.alone(outputs)
         self._recipe, self._outputs = recipe, outputs
         self._began = self._saved_at = time.monotonic()
         if not (self._path and self._options.resume):
@@ -69,6 +73,11 @@ class Checkpoints:
         log.info("Resuming after %s rounds.", f"{standing.rounds:,}")
         self._began -= heading.seconds
         return standing
+
+    @property
+    def rounds(self) -> int:
+        """How many the latest standing has."""
+        return self._unsaved.rounds if self._unsaved else 0
 
     def note(self, standing: Standing) -> None:
         self._unsaved = standing

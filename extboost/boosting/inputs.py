@@ -3,19 +3,16 @@
 import dataclasses
 import math
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
 from typing import Any, Literal
 
 import numpy as np
 
+from extboost.boosting.site import Site
 from extboost.errors import UsageError
-from extboost.ingestion.scratch import scratch_store
-from extboost.ingestion.workspace import Workspace
 from extboost.options.base import flag
 from extboost.options.ingest import MOST_BINS, ROLES, SETTLED_AT_INGEST, StoreOptions
 from extboost.options.reading import MEANINGS
 from extboost.options.training import BoostOptions, TrainOptions
-from extboost.runtime.budget import Budget
 from extboost.selection.selection import Selection, alike, dividing_columns, select
 from extboost.store.store import Store, given_store
 from extboost.store.view import View
@@ -23,19 +20,19 @@ from extboost.store.view import View
 _CHOICES: dict[str, Any] = {**dict.fromkeys([*ROLES, "where"]), "features": (), "drop": ()}
 
 
-def training_rows(data: Any, options: BoostOptions, budget: Budget, held: ExitStack) -> Selection:
-    valid, left_out = list(_named_sets(options).values()) if isinstance(options, TrainOptions) else [], 0
+def training_rows(data: Any, options: BoostOptions, site: Site) -> Selection:
+    valid, left_out = list(_given_sets(options.valid).values()) if isinstance(options, TrainOptions) else [], 0
     _refuse_second_reading([data, *valid])
     if isinstance(data, Store):
         _refuse_ingest_options(data, options, reads_files=not all(isinstance(each, Store) for each in valid))
+        store = site.opened(data)
     else:
         finer = options.max_bin == StoreOptions.max_bin and not _is_fine_enough(options.max_bin, options)
         binning = dataclasses.replace(options, max_bin=_bins_to_advise(options)) if finer else options
-        data = held.enter_context(scratch_store(data, binning, budget, keep=dividing_columns(options)))
+        store = site.ingested(data, binning, keep=dividing_columns(options))
         options = dataclasses.replace(options, **_CHOICES)  # the store has made them
-        left_out = data.contents.census.rows_filtered + data.contents.census.rows_left_out
-    store = data.limited(options.max_read_rate).held_open(held)
-    selection = select(store, options, held.enter_context(Workspace(options, budget, store.shards)))
+        left_out = store.contents.census.rows_filtered + store.contents.census.rows_left_out
+    selection = select(store, options, site.workspace(store))
     _refuse_coarse_bins(selection.training, options)
     return dataclasses.replace(selection, rows_left_out=left_out + selection.rows_left_out)
 
@@ -87,31 +84,35 @@ def _refuse_coarse_bins(store: View, options: BoostOptions) -> None:
                 raise UsageError(f"{bins.name(feature)!r} is in {max_bin} bins, too few for {method}. {remedy}")
 
 
-def validation_rows(selection: Selection, options: TrainOptions, budget: Budget, held: ExitStack) -> dict[str, View]:
+def validation_rows(selection: Selection, options: TrainOptions, site: Site) -> dict[str, View]:
     """Each validation set, by name, binned and filtered as the training rows were."""
     training, sets = selection.training, _named_sets(options)
     where = training.picks.where if training.picks else ()
     views = {}
     for name, data in sets.items():
         if isinstance(data, Store):
-            store = data.limited(options.max_read_rate).held_open(held)
+            store = site.opened(data)
         else:
             reading = dataclasses.replace(options, where=None)  # the view has the whole filter
-            store = held.enter_context(scratch_store(data, reading, budget, training, training.shards))
+            store = site.ingested(data, reading, training.reference, training.shards)
         if store.shards == training.shards:
             store.paces = training.paces  # the same disks, and so the same allowance
         if isinstance(data, Store):
-            views[name] = alike(store, training, where, held.enter_context(Workspace(options, budget, store.shards)))
+            views[name] = alike(store, training, where, site.workspace(store))
         else:
             views[name] = View(store)
     return _adding(views, "held-out", selection.held_out) if selection.held_out else views
 
 
 def _named_sets(options: TrainOptions) -> Mapping[str, Any]:
-    valid = options.valid
-    if not isinstance(valid, Mapping) or any(map(_is_column, valid.values())):
-        valid = {} if valid is None else {"valid": valid}
-    return _adding(valid, "shards", given_store(options.valid_shards)) if options.valid_shards else valid
+    sets = _given_sets(options.valid)
+    return _adding(sets, "shards", given_store(options.valid_shards, options)) if options.valid_shards else sets
+
+
+def _given_sets(valid: Any) -> Mapping[str, Any]:
+    if isinstance(valid, Mapping) and not any(map(_is_column, valid.values())):
+        return valid
+    return {} if valid is None else {"valid": valid}
 
 
 def _adding(sets: Mapping[str, Any], name: str, data: Any) -> dict[str, Any]:

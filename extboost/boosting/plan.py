@@ -3,13 +3,17 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Any, Protocol
 
 import numpy as np
 
 from extboost.boosting.fixed_point import Magnitudes, Scale
 from extboost.losses.targets import Targets
+from extboost.runtime.team import Team
+from extboost.store.view import View
 from extboost.trees.bin_map import BinMap
 from extboost.trees.forest import Forest
+from extboost.trees.pool import HistogramPool
 
 REPLAYED_A_PASS = 16  # earlier rounds, whose forests are all held at once
 Measure = Callable[[Targets, np.ndarray], np.ndarray]  # of a block's targets and margins; additive
@@ -100,3 +104,28 @@ class Reduction:
     measures: list[np.ndarray]  # after Refit: the (nodes, 2) sums of the leaves
     magnitudes: Magnitudes | None  # after Begin or Draw
     totals: np.ndarray  # (nodes, 2) int64, after Build
+    block_magnitudes: np.ndarray | None = None  # (blocks, outputs, 2): what `magnitudes.sums` is the sum of
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Of a scan's passes so far."""
+
+    passes: int  # over the features
+    bytes_read: int
+    waited: float  # seconds that an average thread spent waiting for the disks
+    resident_bytes: int
+    all_bytes: int
+
+
+class Scanning(Protocol):
+    """The seam: all that the trainer knows of the rows, whether they are here or on a cluster."""
+
+    view: View
+    pool: HistogramPool  # where a build leaves its histograms
+    team: Team
+    sample: Any  # where drawn rows go, with whether it `overflowed`; without one they stay in place
+
+    def run(self, plan: Plan) -> Reduction: ...
+
+    def costs(self) -> Costs: ...

@@ -19,8 +19,10 @@ from extboost.model.model import Model
 from extboost.model.tree import Tree
 from extboost.runtime.budget import Budget
 from extboost.runtime.progress import log
+from extboost.store.remote import DealtStore
 from extboost.store.view import View
 from extboost.trees.export import with_own_features
+lazy from extboost.boosting.remote.scans import remote_scans
 
 
 def booster_for(job: Job, objective: Objective, scans: Scans) -> Booster:
@@ -35,7 +37,11 @@ class Run:
         self, job: Job, valid: Mapping[str, View], resumed: Standing | None, budget: Budget, held: ExitStack
     ) -> None:
         self._job, self._budget, options, objective = job, budget, job.options, job.task.objective
-        self.scans = scans = Scans.of([job.store, *valid.values()], job.task, job.bin_map, options, budget, held)
+        views, store = [job.store, *valid.values()], job.store.store
+        if isinstance(store, DealtStore):
+            self.scans = scans = remote_scans(store.crew, views, job, budget, held)
+        else:
+            self.scans = scans = Scans.of(views, job.task, job.bin_map, options, budget, held)
         self._booster = booster_for(job, objective, scans)
         objective.centre = float(self._booster.intercept[0])
         named = dict(zip(valid, scans.validation, strict=True))

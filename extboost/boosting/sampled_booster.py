@@ -9,8 +9,7 @@ import numpy as np
 from extboost.binning.bins import Bins
 from extboost.boosting.booster import Booster
 from extboost.boosting.fixed_point import Magnitudes, Scale, refuse_overflow
-from extboost.boosting.plan import Build, Draw, Finish, Plan, Reduction, Refit, Start
-from extboost.boosting.scan import Scan
+from extboost.boosting.plan import Build, Draw, Finish, Plan, Reduction, Refit, Scanning, Start
 from extboost.boosting.standing import Drawn
 from extboost.runtime.progress import log
 from extboost.trees.draws import Purpose, key_of
@@ -24,7 +23,7 @@ class SampledBooster(Booster):
     That draw cannot wait for the fitted leaves, so it uses the *provisional* ones that the sample gave.
     """
 
-    def __init__(self, scan: Scan, sample_scan: Scan | None, *settings: Any) -> None:
+    def __init__(self, scan: Scanning, sample_scan: Scanning | None, *settings: Any) -> None:
         """Without a `sample_scan` the drawn rows stay in place, and each level takes a pass. The model is the same."""
         super().__init__(scan, *settings)
         self._grown_on = sample_scan or scan
@@ -73,7 +72,7 @@ class SampledBooster(Booster):
         sums: list[np.ndarray] = []
         self._scale, _ = self._with_suitable_scale(
             lambda scale: self._drawing_scan(scale, provisional, refitted, sums),
-            self._scan.blocks.store.rows * self._options.subsample,
+            self._scan.view.rows * self._options.subsample,
         )
         return sums[0] if sums else np.zeros((0, 2))
 

@@ -1,18 +1,18 @@
 """The scan: one plan carried out on every block of a store, resident or streamed, by a team of threads."""
 
 import dataclasses
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from extboost.boosting.blocks import Block, Blocks, Stream
 from extboost.boosting.building import Building
 from extboost.boosting.fixed_point import Magnitudes
-from extboost.boosting.plan import Plan, Reduction, Start
+from extboost.boosting.plan import Costs, Plan, Reduction, Start
 from extboost.boosting.sample import Sample
 from extboost.boosting.shape import ENTRIES, GRADIENTS, LEAVES, MARGINS, PLACES
 from extboost.boosting.staging import Staging
+from extboost.boosting.sums import OrderedSums
 from extboost.boosting.worker import Worker
 from extboost.losses.targets import Targets
 from extboost.losses.task import Task
@@ -29,9 +29,14 @@ class Scan:
         self.blocks, self.task, self.team, self.pool = blocks, task, team, pool
         self.workers = [Worker(blocks, task) for _ in range(min(team.size, len(blocks.shape.rows)))]
         self.stagings = [Staging(blocks) for _ in self.workers if PLACES in blocks.shape.parts]
-        self.sample: Sample | None = None  # where drawn rows go; without one they stay in place
-        self.passes = 0  # over the features
-        self.waited = 0.0  # seconds that an average thread spent waiting for the disks
+        self.view = blocks.store
+        self.sample: Sample | None = None
+        self.new_sums: Callable[[Plan], OrderedSums] = lambda _: OrderedSums()
+        self.passes, self.waited = 0, 0.0
+
+    def costs(self) -> Costs:
+        blocks, sizes = self.blocks, self.blocks.shape.sizes
+        return Costs(self.passes, blocks.bytes_read, self.waited, int(sizes[blocks.resident].sum()), int(sizes.sum()))
 
     def run(self, plan: Plan) -> Reduction:
         if self.blocks.shape.long_queries.runs and (plan.begin or plan.refit or plan.draw):
@@ -118,7 +123,7 @@ class _Pass:
         # Each thread counts exponents on its own. Sums are floats, so each block has its own.
         self._magnitudes = [Magnitudes.zero(shape.outputs) for _ in scan.workers if plan.begin or plan.draw]
         self._magnitude_sums = np.zeros((count if self._magnitudes else 0, shape.outputs, 2))
-        self._measures = _OrderedSums()
+        self._measures = scan.new_sums(plan)
         self._sieves = [self._sieves_of(step.forest) if step.start is Start.ROOTS else [] for step in plan.finishes]
         self._refit_sieves = self._sieves_of(plan.refit.forest) if plan.refit else []
         self._building = plan.build and Building(
@@ -221,26 +226,5 @@ class _Pass:
             return Reduction(self._measures.sums, None, totals)
         largest = np.max([own.largest for own in self._magnitudes], axis=0)
         exponents = np.sum([own.exponents for own in self._magnitudes], axis=0)
-        return Reduction(self._measures.sums, Magnitudes(self._magnitude_sums.sum(axis=0), largest, exponents), totals)
-
-
-class _OrderedSums:
-    """Adds each block's arrays in block order, whatever order they arrive in."""
-
-    def __init__(self) -> None:
-        self.sums: list[np.ndarray] = []
-        self._early: dict[int, list[np.ndarray]] = {}
-        self._next = 0
-        self._lock = threading.Lock()
-
-    def add(self, number: int, parts: list[np.ndarray]) -> None:
-        with self._lock:
-            self._early[number] = parts
-            while self._next in self._early:
-                parts = self._early.pop(self._next)
-                self.sums = (
-                    [a + b for a, b in zip(self.sums, parts, strict=True)]
-                    if self.sums and parts
-                    else self.sums or parts
-                )
-                self._next += 1
+        magnitudes = Magnitudes(self._magnitude_sums.sum(axis=0), largest, exponents)
+        return Reduction(self._measures.sums, magnitudes, totals, self._magnitude_sums)

@@ -7,7 +7,9 @@ import numpy as np
 
 from extboost.model.feature import Feature, Seen
 from extboost.store.decoded import codes_by_block
+from extboost.store.remote import DealtStore, parts_of, view_at
 from extboost.store.view import View
+lazy from extboost.cluster.desk import Desk
 
 _STRETCHES, _STRETCH_ROWS = 32, 2048
 _GOLDEN = (5**0.5 - 1) / 2
@@ -43,9 +45,26 @@ def _last_code_shares(view: View, features: list[int]) -> dict[int, list[float]]
     rows = np.concatenate(list(map(np.arange, starts, starts + lengths, strict=True)))
     homes = view.block_starts.searchsorted(rows, "right") - 1
     within = {block: rows[homes == block] - view.block_starts[block] for block in np.unique(homes).tolist()}
+    if isinstance(store := view.store, DealtStore):
+        work = {
+            address: (part, features, {at: within[block] for at, block in enumerate(own.tolist()) if block in within})
+            for address, (own, part) in parts_of(view).items()
+        }
+        counts = sum(store.crew.each(_count_on_a_worker, work).values())
+    else:
+        counts = _count_last_codes(view, features, within)
+    return dict(zip(features, np.divide(counts, len(rows)).tolist(), strict=True))
+
+
+def _count_on_a_worker(desk: Desk, part: tuple, features: list[int], within: dict[int, np.ndarray]) -> np.ndarray:
+    return _count_last_codes(view_at(desk, *part), features, within)
+
+
+def _count_last_codes(view: View, features: list[int], within: dict[int, np.ndarray]) -> np.ndarray:
+    """(features, 2), in these rows of these blocks."""
     counts = {feature: np.zeros(2) for feature in features}
     with closing(codes_by_block(view, features, list(within))) as columns:
         for block, feature, codes in columns:
             own, last = codes[within[block]], view.bins.code_counts.item(feature) - 1
             counts[feature] += np.count_nonzero(own == last - 1), np.count_nonzero(own == last)
-    return {feature: (count / len(rows)).tolist() for feature, count in counts.items()}
+    return np.array(list(counts.values()))

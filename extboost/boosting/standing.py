@@ -1,6 +1,6 @@
 """Where a training stands between two rounds. With the data and the options, it settles all that follows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from extboost.boosting.fixed_point import Scale
 from extboost.model.tree import Tree
@@ -26,3 +26,8 @@ class Standing:
     best_round: int | None
     eta: float
     drawn: Drawn | None
+
+    def alone(self, outputs: int) -> Standing:
+        """With trees and a history of its own, which have only what counts."""
+        history = {name: {m: scores[: self.rounds] for m, scores in own.items()} for name, own in self.history.items()}
+        return replace(self, trees=self.trees[: self.rounds * outputs], history=history)

@@ -10,15 +10,15 @@ _MUCH_WAITING = 0.25
 
 
 def summary_of(scans: Scans, rounds: int, seconds: float) -> dict[str, Any]:
-    blocks, streams = scans.training.blocks, [scans.training, *scans.validation]
+    training, *_ = costs = [scan.costs() for scan in (scans.training, *scans.validation)]
     return {
         "rounds": rounds,
         "seconds": seconds,
-        "passes": scans.training.passes,
-        "bytes_read": sum(scan.blocks.bytes_read for scan in streams),
-        "waiting_seconds": sum(scan.waited for scan in streams),
-        "resident_share": float(blocks.shape.sizes[blocks.resident].sum() / blocks.shape.sizes.sum()),
-    }
+        "passes": training.passes,
+        "bytes_read": sum(each.bytes_read for each in costs),
+        "waiting_seconds": sum(each.waited for each in costs),
+        "resident_share": training.resident_bytes / training.all_bytes,
+    } | scans.traffic()
 
 
 def advise(summary: dict[str, Any], scans: Scans, options: BoostOptions) -> None:

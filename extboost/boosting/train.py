@@ -1,5 +1,6 @@
 """`extboost.train`: from a store or a source to a model."""
 
+import dataclasses
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
@@ -12,26 +13,47 @@ from extboost.boosting.inputs import training_rows, validation_rows
 from extboost.boosting.job import Job
 from extboost.boosting.run import Run
 from extboost.boosting.seen import with_what_was_seen
+from extboost.boosting.site import Site
 from extboost.boosting.summary import advise, summary_of
+from extboost.cluster.messages import WorkerLost
 from extboost.model import file
 from extboost.model.model import Model
 from extboost.options.base import keywords_of
 from extboost.options.training import TrainOptions
 from extboost.runtime.budget import Budget
+from extboost.runtime.progress import log
+from extboost.store.remote import ClusterStore
 from extboost.store.view import View
+
+_MOST_LOSSES_A_ROUND = 4  # beyond this, the job itself is probably what kills them
 
 
 @keywords_of(TrainOptions)
 def train(data: Any, options: TrainOptions) -> Model:
     """Train gradient-boosted trees on a store, or on any source, which is first ingested into a scratch store."""
+    if isinstance(data, ClusterStore) and not options.on_cluster:
+        options = dataclasses.replace(options, client=data.cluster.client, scheduler=data.cluster.scheduler)
     with ExitStack() as held:
         write = None if options.model is None else held.enter_context(file.reserved(Path(options.model)))
         checkpoints = Checkpoints(options)
         with checkpoints.guarding():
-            model = _train(data, options, checkpoints)
+            model = _despite_losses(data, options, checkpoints)
             if write:
                 write(model)
     return model
+
+
+def _despite_losses(data: Any, options: TrainOptions, checkpoints: Checkpoints) -> Model:
+    """When a worker is lost, the blocks are dealt again and the finished rounds replayed, as in resuming."""
+    rounds, losses = 0, 0
+    while True:
+        try:
+            return _train(data, options, checkpoints)
+        except WorkerLost as lost:
+            rounds, losses = checkpoints.rounds, 1 if checkpoints.rounds > rounds else losses + 1
+            if losses > _MOST_LOSSES_A_ROUND:
+                raise
+            log.warning("The worker %s was lost after %s rounds. The others take over.", lost.args[0], f"{rounds:,}")
 
 
 def _train(data: Any, options: TrainOptions, checkpoints: Checkpoints) -> Model:
@@ -39,9 +61,10 @@ def _train(data: Any, options: TrainOptions, checkpoints: Checkpoints) -> Model:
     initial = continuing.initial_model(options)
     options = continuing.continued(initial, data, options) if initial else options
     with ExitStack() as held:
-        selection = training_rows(data, options, budget, held)
+        site = Site(options, budget, held)
+        selection = training_rows(data, options, site)
         job = Job(selection.training, options, initial)
-        valid = validation_rows(selection, options, budget, held)
+        valid = validation_rows(selection, options, site)
         ingest_seconds = time.perf_counter() - started
         model = grown(job, valid, checkpoints, budget)
     rows = {"rows_left_out": selection.rows_left_out, "rows_held_out": selection.held_out and selection.held_out.rows}

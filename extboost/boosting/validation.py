@@ -7,8 +7,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from extboost.boosting.plan import REPLAYED_A_PASS, Finish, Plan, Start
-from extboost.boosting.scan import Scan
+from extboost.boosting.plan import REPLAYED_A_PASS, Finish, Plan, Scanning, Start
 from extboost.boosting.standing import Standing
 from extboost.errors import DataError, UsageError, suggestion
 from extboost.losses.metrics import Metric, metrics_for
@@ -33,7 +32,7 @@ def watched_metric(metrics: list[Metric], stop_metric: str | None, sets: list[st
 
 class Validation:
     def __init__(
-        self, scans: Mapping[str, Scan], metrics: list[Metric], intercept: np.ndarray, stop_metric: str | None
+        self, scans: Mapping[str, Scanning], metrics: list[Metric], intercept: np.ndarray, stop_metric: str | None
     ) -> None:
         self._scans, self._metrics = scans, metrics
         self.history: dict[str, dict[str, list[float]]] = {name: {m.name: [] for m in metrics} for name in scans}

@@ -15,6 +15,7 @@ from extboost.cli.paths import check_model_path, source_of, validation_sets
 from extboost.cli.progress import showing_progress
 from extboost.cli.report import TrainingReport, reporting
 from extboost.errors import StoreError, UsageError
+from extboost.options.cluster import Cluster
 from extboost.options.ingest import IngestOptions
 from extboost.options.resources import Resources
 from extboost.options.scoring import STANDARD_OUTPUT, EvaluateOptions, WriteOptions
@@ -73,7 +74,7 @@ def train(
     sets = validation_sets(valid) if valid else None
     check_model_path(model, chain(sources, *(sets.values() if isinstance(sets, dict) else [sets or ()])))
     with showing_progress(quiet=display.quiet), reporting(report, model, given.get("memory")) as write_report:
-        data = store_or_source("train", sources, shards)
+        data = store_or_source("train", sources, shards, given.get("scheduler"))
         trained = extboost.train(data, valid=sets, model=model, **given)
         write_report(trained)
     assert trained.summary is not None  # only a loaded model has none
@@ -117,7 +118,7 @@ def evaluate(*sources: Sources, model: ModelFile, **given: Any) -> None:
     display.answer(report | costs(started), unread=costs(started))
 
 
-@flags_of(Resources, Display)
+@flags_of(Resources, Cluster, Display)
 def info(
     *,
     shards: StoreFolders = None,
@@ -129,9 +130,10 @@ def info(
     Example: extboost info --shards /disk1/store /disk2/store
     """
     display = Display.taken_from(given)
+    scheduler = given.pop("scheduler", None)
     Resources(**given)  # checked, so that a script can pass the same flags to every command
     if shards and not model:
-        display.answer(extboost.open_store(shards).describe())
+        display.answer(extboost.open_store(shards, scheduler=scheduler).describe())
     elif model and not shards:
         loaded = loaded_model(model, given)
         display.answer(loaded.describe() | {"top_features": top_features(loaded)}, unread=("importance",))

@@ -34,6 +34,7 @@ _HEADINGS = {
     "LossOptions": ("Objective", 4),
     "Reading": ("Reading files", 5),
     "Resources": ("Resources", 6),
+    "Cluster": ("Resources", 6),
     "Display": ("Display", 7),
 }
 FILES = Group("Files", sort_key=-1)
@@ -92,7 +93,7 @@ def _alias(name: str, option: inspect.Parameter) -> inspect.Parameter:
 def _flags(options: type) -> Iterator[inspect.Parameter]:
     hints = get_type_hints(options)
     for field in dataclasses.fields(options):
-        if _takes_only_functions(hints[field.name]):
+        if _takes_only_functions(hints[field.name]) or not field.metadata.get("is_flag", True):
             continue
         owner = next(base for base in options.__mro__ if field.name in inspect.get_annotations(base))
         required = field.default is field.default_factory is dataclasses.MISSING

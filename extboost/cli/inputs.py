@@ -25,9 +25,11 @@ def loaded_model(model: str, given: dict[str, Any]) -> Model:
     return extboost.load(model)
 
 
-def store_or_source(command: str, sources: Sequence[str], shards: list[str] | None) -> Any:
+def store_or_source(
+    command: str, sources: Sequence[str], shards: list[str] | None, scheduler: str | None = None
+) -> Any:
     if bool(sources) == bool(shards):
         raise UsageError(
             f"Name either the data (extboost {command} FILE... --label COLUMN) or a store (--shards FOLDER...)."
         )
-    return extboost.open_store(shards) if shards else source_of(sources)
+    return extboost.open_store(shards, scheduler=scheduler) if shards else source_of(sources)

@@ -14,6 +14,7 @@ import numpy as np
 from extboost.boosting.checkpoints import Checkpoints
 from extboost.boosting.inputs import training_rows
 from extboost.boosting.job import Job
+from extboost.boosting.site import Site
 from extboost.boosting.train import grown
 from extboost.boosting.validation import watched_metric
 from extboost.folds.folded import Fold
@@ -49,7 +50,7 @@ def cv(data: Any, options: CvOptions) -> CrossValidation:
     budget = Budget.of(options.memory)
     with ExitStack() as held:
         write = None if options.model is None else held.enter_context(file.reserved(Path(options.model)))
-        selection = training_rows(data, options, budget, held)
+        selection = training_rows(data, options, Site(options, budget, held))
         job, started = Job(selection.training, options, None), time.perf_counter()
         watched = watched_metric(job.metrics, options.stop_metric, ["valid"])[1]
         trial = _Trial(job, job.metrics.index(watched), budget)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from extboost.boosting.allotment import Demands
 from extboost.boosting.job import Job
 from extboost.boosting.run import booster_for
 from extboost.boosting.scans import Scans
@@ -40,7 +41,7 @@ def scores_by_round(
     measures = [partial(folded.measure, number, metric.partial, scored=True) for number, metric in metrics]
     with ExitStack() as held:
         task, options = dataclasses.replace(job.task, objective=folded), dataclasses.replace(job.options, rounds=1)
-        scans = Scans.of([job.store], task, job.bin_map, options, budget, held, measures=len(measures))
+        scans = Scans.of([job.store], task, job.bin_map, options, budget, held, Demands(len(measures)))
         held.callback(lambda: summaries.append(summary_of(scans, rounds, time.perf_counter() - started)))
         booster = booster_for(job, folded, scans)
         while True:

@@ -42,7 +42,7 @@ class BlockMaker:
             workspace.budget.require(block_bytes + missing_bytes, f"Coding {coding.bins.features:,} columns")
             self._threads = min(self._threads, workspace.budget.free() // block_bytes - 1)
         if kept_bytes := _KEPT_COPIES * (
-            rows.kept_text.range_bytes + 8 * min(RANGE_ROWS, rows.count) * len(rows.columns.kept)
+            rows.kept_text_bytes + 8 * min(RANGE_ROWS, rows.count) * len(rows.columns.kept)
         ):
             release_freed_memory()
             workspace.budget.require(2 * kept_bytes, "Keeping these columns (--keep)")

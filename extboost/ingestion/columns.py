@@ -12,8 +12,7 @@ from extboost.options.base import flag
 from extboost.options.ingest import ROLES, Roles
 from extboost.sources.batch import Field, Kind, Typed
 from extboost.sources.source import Source
-from extboost.store.store import Store
-from extboost.store.view import View
+from extboost.store.contents import Reference
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,7 @@ class Columns:
     keeps_only_listed: bool = False
     kept: tuple[Typed, ...] = ()
     condition: Condition | None = None
+    label_type: str = ""  # in the source
 
     @property
     def fields(self) -> list[Field]:
@@ -94,19 +94,21 @@ def with_kept(source: Source, columns: Columns, names: Sequence[str], categorica
     return replace(columns, kept=tuple(source.typed(wanted, categorical, columns.fields)))
 
 
-def match_columns(source: Source, reference: Store | View) -> Columns:
+def match_columns(source: Source, reference: Reference) -> Columns:
     """The reference's roles and features, as this source has them."""
     known = set(source.names)
-    is_sparse = source.is_sparse and reference.is_sparse
-    known |= (numbered := {name for name in reference.roles.values() if is_sparse and column_number(name) is not None})
+    is_sparse = source.is_sparse and reference.sparse_width is not None
+    known |= (
+        numbered := {name for name in reference.coding.roles.values() if is_sparse and column_number(name) is not None}
+    )
     own = _named_roles(source, Roles())
-    roles = {role: name if name in numbered else own.get(role, name) for role, name in reference.roles.items()}
-    bins = reference.bins
+    roles = {role: name if name in numbered else own.get(role, name) for role, name in reference.coding.roles.items()}
+    bins = reference.coding.bins
     named = len(bins.fields) if source.is_sparse else bins.features
     features = {
         at: bins.fields[at] if at < len(bins.fields) else Field(bins.name(at), Kind.NUMBER) for at in range(named)
     }
-    renamed = {name: roles[role] for role, name in reference.roles.items()}
+    renamed = {name: roles[role] for role, name in reference.coding.roles.items()}
     kept = tuple(replace(column, name=renamed.get(column.name, column.name)) for column in reference.coding.kept)
     others = [*(("feature", field.name) for field in features.values()), *(("kept", column.name) for column in kept)]
     for role, name in [*roles.items(), *others]:

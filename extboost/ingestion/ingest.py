@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from extboost.errors import StoreError
 from extboost.ingestion.blocks import BlockMaker
 from extboost.ingestion.labels import joined_labels
 from extboost.ingestion.opening import open_rows, remembering, with_filter
@@ -19,29 +18,32 @@ from extboost.store.contents import Census, Contents
 from extboost.store.folders import folder_list
 from extboost.store.store import Store, open_store
 from extboost.store.writer import Transaction
+lazy from extboost.ingestion.remote.ingest import ingest_on_cluster
 
 
 @keywords_of(IngestOptions)
 def ingest(source: Any, options: IngestOptions) -> Store:
     """Bin `source` (paths, a table, or any iterable of batches) into the folders `shards`, and open the store."""
-    folders = folder_list(options.shards)
-    budget = Budget.of(options.memory)
-    with Transaction(folders) as transaction:
-        if (occupied := transaction.occupied()) and not (options.overwrite or options.append):
-            raise StoreError(
-                f"{occupied[0]} holds a store already. Replace it with --overwrite, add to it with --append, "
-                "or choose another folder."
-            )
-        write = _append if options.append else _create
-        with Workspace(options, budget, folders) as workspace:
-            transaction.commit(write(source, options, transaction, workspace))
-        store = open_store(folders)
+    store = ingest_on_cluster(source, options) if options.on_cluster else _ingest(source, options)
     _log_summary(store)
     return store
 
 
+def _ingest(source: Any, options: IngestOptions) -> Store:
+    folders = folder_list(options.shards)
+    budget = Budget.of(options.memory)
+    with Transaction(folders) as transaction:
+        if not (options.overwrite or options.append):
+            transaction.refuse_occupied()
+        write = _append if options.append else _create
+        with Workspace(options, budget, folders) as workspace:
+            transaction.commit(write(source, options, transaction, workspace))
+        return open_store(folders)
+
+
 def _create(data: Any, options: IngestOptions, transaction: Transaction, workspace: Workspace) -> Contents:
-    reference = reference_of(options)
+    store = reference_of(options)
+    reference = store.reference if store else None
     rows = Rows(*open_rows(data, options, reference, options.keep), workspace, reference)
     rows.log_left_out()
     if reference:
@@ -57,7 +59,7 @@ def _append(data: Any, options: IngestOptions, transaction: Transaction, workspa
     store = reference_of(options)
     assert store is not None
     coding, old = store.contents.coding, store.contents.census
-    rows = Rows(*open_rows(data, options, store), workspace, store, appending=True)
+    rows = Rows(*open_rows(data, options, store.reference), workspace, store.reference, store)
     rows.log_left_out()
     writer = transaction.begin(store.contents.table)
     maker = BlockMaker(rows, coding, workspace, counts_outside=True)

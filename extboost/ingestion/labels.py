@@ -108,6 +108,10 @@ def joined_labels(first: LabelSummary, second: LabelSummary) -> LabelSummary:
     for summary in (first, second):
         counts.update(dict(zip(summary.values, summary.counts, strict=True)))
     values = sorted(counts) if first.values and second.values and len(counts) <= MOST_CLASSES else []
+    if first.is_text:
+        if not values:
+            raise DataError(f"The label {first.name!r} has over {MOST_CLASSES:,} different texts. Check --label.")
+        second = dataclasses.replace(second, highest=len(values) - 1.0)
     low = min(first, second, key=lambda summary: summary.lowest)
     high = max(first, second, key=lambda summary: summary.highest)
     return dataclasses.replace(

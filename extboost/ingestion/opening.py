@@ -25,13 +25,11 @@ from extboost.sources.part import Batches
 from extboost.sources.source import Source
 from extboost.sources.spelling import Spelling
 from extboost.sources.unnamed import has_no_names, matrix_in, numbered_width, shifted_matrix
-from extboost.store.contents import Coding
-from extboost.store.store import Store
-from extboost.store.view import View
+from extboost.store.contents import Coding, Reference
 
 
 def open_rows(
-    data: Any, options: StoreOptions, reference: Store | View | None, keep: Sequence[str] = ()
+    data: Any, options: StoreOptions, reference: Reference | None, keep: Sequence[str] = ()
 ) -> tuple[Source, Columns]:
     """The source and the use of its columns.
 
@@ -50,11 +48,21 @@ def open_rows(
         _mention_row_index(source, columns)
     where = reference.coding.where if reference and options.where is None else options.conditions
     known = [*(reference.coding.filtered_by if reference else ()), *columns.fields]
-    columns = replace(columns, condition=Condition.on_source(where, source, options.categorical, known))
+    condition = Condition.on_source(where, source, options.categorical, known)
+    columns = replace(columns, condition=condition, label_type=source.type_name(columns.roles["label"].name))
+    return _stripping(source, columns, options), columns
+
+
+def open_chosen(data: Any, options: StoreOptions, reference: Reference | None, columns: Columns) -> Source:
+    """Open data whose `columns` were chosen elsewhere."""
+    options = options.following(reference.coding.reading) if reference else options
+    return _stripping(open_source(data, options), columns, options)
+
+
+def _stripping(source: Source, columns: Columns, reading: Reading) -> Source:
     label = columns.roles["label"]
-    if options.strip_label and label.kind is Kind.CATEGORY:
-        source = cast(Source, _StrippedLabels(source, label, options))
-    return source, columns
+    is_stripped = reading.strip_label and label.kind is Kind.CATEGORY
+    return cast(Source, _StrippedLabels(source, label, reading)) if is_stripped else source
 
 
 def remembering(coding: Coding, source: Source, columns: Columns, options: StoreOptions) -> Coding:
@@ -118,7 +126,7 @@ def _mention_row_index(source: Source, columns: Columns) -> None:
         )
 
 
-def _check_width(data: Any, source: Source, reading: Reading, reference: Store | View) -> None:
+def _check_width(data: Any, source: Source, reading: Reading, reference: Reference) -> None:
     width, expected = numbered_width(source), reference.coding.width
     if width is None or reading.column_names or not has_no_names(data, source, reading):
         return

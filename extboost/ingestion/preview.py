@@ -34,7 +34,8 @@ def preview(source: Any, options: IngestOptions) -> dict[str, Any]:
 
     A source that can be read only once has no `rows` or `expected_bytes`, and loses its first rows.
     """
-    reference = reference_of(options)
+    store = reference_of(options)
+    reference = store.reference if store else None
     opened, columns = open_rows(source, options, reference, options.keep)
     with Workspace(options, Budget.of(options.memory)) as workspace:
         head = _Head(opened, columns, workspace)

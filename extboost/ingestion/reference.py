@@ -11,7 +11,7 @@ from extboost.store.store import Store, given_store
 def reference_of(options: IngestOptions) -> Store | None:
     if not (options.append or options.reference):
         return None
-    store = given_store(options.reference or options.shards)
+    store = given_store(options.reference or options.shards, options)
     _check_options(store, options, "--append" if options.append else "--reference")
     return store
 

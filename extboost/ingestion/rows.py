@@ -1,9 +1,11 @@
 """The rows to be stored: checked once, then read as often as needed, any columns at a time."""
 
 import math
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +20,8 @@ from extboost.ingestion.workspace import Spool, Workspace
 from extboost.runtime.progress import log, stage
 from extboost.sources.batch import Batch, Field, SparseRows
 from extboost.sources.source import Source
+from extboost.store.contents import Reference
 from extboost.store.store import Store
-from extboost.store.view import View
 
 # Shares of the workspace's memory. They overlap, since the batches that a panel holds are counted by the reader too.
 _READER_SHARE = 0.65
@@ -36,33 +38,40 @@ class Rows:
         source: Source,
         columns: Columns,
         workspace: Workspace,
-        reference: Store | View | None,
-        appending: bool = False,
+        reference: Reference | None,
+        appended_to: Store | None = None,
+        *,
+        is_share: bool = False,
     ) -> None:
+        """A share of the rows is always spooled, and is left to be judged together with the others."""
         self.source = source
         self.columns = columns
         self._workspace = workspace
         self.count = self.left_out = self.filtered = self.entries = 0
         self.sparse_width = (source.sparse_width or 0) if source.is_sparse else None
-        self._spool = None if source.cheap and source.rereadable else Spool(workspace)
+        self._spool = None if source.cheap and source.rereadable and not is_share else Spool(workspace)
         self._cache: ColumnCache | None = None
         self._tickets: list[tuple[int, np.ndarray]] = []
-        self._spooled, self.kept_text = columns.fields, KeptText(columns.kept)
+        self._spooled, self.kept_text_bytes = columns.fields, 0  # the most in a range of rows
+        self.weighs_anything = "weight" not in columns.roles
 
         labels = LabelTally(columns.roles["label"], reference.label if reference else None)
-        queries = QueryLog(columns.roles["group"].name, workspace) if "group" in columns.roles else None
-        if queries and isinstance(reference, Store) and appending:
-            queries.add_stored(reference)
+        queries = None if is_share else self._query_log()
+        if queries and appended_to:
+            queries.add_stored(appended_to)
         self._inspect(labels, queries)
-        self.label = labels.summary(source.type_name(columns.roles["label"].name))
-        if queries and (row := queries.first_repeat()) is not None:
-            self._refuse_repeat(row)
+        if not is_share:
+            self._refuse_unusable(queries)
+        self.label = labels.summary(columns.label_type)
+
+    def _query_log(self) -> QueryLog | None:
+        group = self.columns.roles.get("group")
+        return QueryLog(group.name, self._workspace) if group else None
 
     def _inspect(self, labels: LabelTally, queries: QueryLog | None) -> None:
-        roles = self.columns.roles
-        checked = self._spooled if self._spool else [*roles.values(), *self.kept_text.fields]
+        roles, kept_text = self.columns.roles, KeptText(self.columns.kept)
+        checked = self._spooled if self._spool else [*roles.values(), *kept_text.fields]
         fields = _distinct([*checked, *self.columns.deciding])
-        weighs_anything = "weight" not in roles
         with stage("Reading", self.source.rows, "rows") as advance, closing(self._read(fields)) as batches:
             for whole in batches:
                 batch, passed = self._wanted(whole)
@@ -71,19 +80,25 @@ class Rows:
                 if batch.rows:
                     check_roles(batch, roles)
                     labels.add(batch)
-                    self.kept_text.add(batch)
+                    kept_text.add(batch)
                     if queries:
                         queries.add(batch)
-                    weighs_anything = weighs_anything or bool(batch.columns[roles["weight"].name].any())
+                    self.weighs_anything = self.weighs_anything or bool(batch.columns[roles["weight"].name].any())
                     self._keep(batch)
                 advance(whole.rows)
+        self.kept_text_bytes = kept_text.range_bytes
+
+    def _refuse_unusable(self, queries: QueryLog | None) -> None:
+        roles = self.columns.roles
         if self.columns.condition and self.filtered and not (self.count or self.left_out):
             raise self.columns.condition.refusal(self.source.name, self.filtered)
         if not self.count:
             cause = f"no row with a label in {roles['label'].name!r}" if self.left_out else "no rows"
             raise DataError(f"{self.source.name} has {cause}. Check that it is the right data.")
-        if not weighs_anything:
+        if not self.weighs_anything:
             raise DataError(f"{self.source.name}: every weight in {roles['weight'].name!r} is 0. Check --weight.")
+        if queries and (row := queries.first_repeat()) is not None:
+            self._refuse_repeat(row)
 
     def _keep(self, batch: Batch) -> None:
         self.count += batch.rows
@@ -128,7 +143,7 @@ class Rows:
 
     def _counted(self, fields: list[Field], readers: int) -> Generator[Batch]:
         seen = 0
-        for batch in self._unspooled(self._spool, fields) if self._spool else self._reread(fields, readers):
+        for batch in self._unspooled(fields) if self._spool else self._reread(fields, readers):
             seen += batch.rows
             if seen > self.count:
                 break
@@ -178,20 +193,34 @@ class Rows:
         with closing(self._read(fields or [self.columns.roles["label"]], readers)) as batches:
             yield from (self._wanted(batch)[0] for batch in batches) if is_partial else batches
 
-    def _unspooled(self, spool: Spool, fields: list[Field]) -> Iterator[Batch]:
-        position = {field: at for at, field in enumerate(self._spooled)}
-        wanted = [position[field] for field in fields]
-        names = [field.name for field in fields]
-        first = 1
-        for rows, ticket in self._tickets:
-            columns = dict(zip(names, spool.get(ticket[wanted]), strict=True))
-            sparse = spool.get(ticket[len(position) :])
+    @property
+    def batch_rows(self) -> list[int]:
+        """Of each spooled batch."""
+        return [rows for rows, _ in self._tickets]
 
-            def place(row: int, first: int = first) -> str:
-                return f"{self.source.name}, {'stored ' if self.left_out or self.filtered else ''}row {first + row:,}"
+    def spooled(self, number: int, fields: list[Field]) -> tuple[dict[str, Any], SparseRows | None]:
+        """Threads may call it at once."""
+        assert self._spool is not None
+        ticket, position = self._tickets[number][1], self._positions
+        columns = self._spool.get(ticket[[position[field] for field in fields]])
+        sparse = self._spool.get(ticket[len(position) :])
+        return {field.name: column for field, column in zip(fields, columns, strict=True)}, SparseRows(
+            *sparse
+        ) if sparse else None
 
-            yield Batch(rows, columns, SparseRows(*sparse) if sparse else None, place)
+    @cached_property
+    def _positions(self) -> dict[Field, int]:
+        return {field: at for at, field in enumerate(self._spooled)}
+
+    def _unspooled(self, fields: list[Field]) -> Iterator[Batch]:
+        first = 0
+        for number, rows in enumerate(self.batch_rows):
+            yield Batch(rows, *self.spooled(number, fields), self._place_from(first))
             first += rows
+
+    def _place_from(self, first: int) -> Callable[[int], str]:
+        name = f"{self.source.name}, {'stored ' if self.left_out or self.filtered else ''}row"
+        return lambda row: f"{name} {first + row + 1:,}"
 
 
 def log_left_out(source_name: str, filtered: int, unlabelled: int) -> None:

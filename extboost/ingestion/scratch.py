@@ -13,10 +13,9 @@ from extboost.ingestion.workspace import Workspace
 from extboost.options.ingest import StoreOptions
 from extboost.runtime.budget import Budget
 from extboost.store.compression import Compression
-from extboost.store.contents import Contents
+from extboost.store.contents import Contents, Reference
 from extboost.store.pages import DataFile
 from extboost.store.store import Store
-from extboost.store.view import View
 from extboost.store.writer import BlockWriter
 
 
@@ -25,7 +24,7 @@ def scratch_store(
     source: Any,
     options: StoreOptions,
     budget: Budget,
-    reference: Store | View | None = None,
+    reference: Reference | None = None,
     folders: Sequence[Path] = (),
     keep: Sequence[str] = (),
 ) -> Iterator[Store]:

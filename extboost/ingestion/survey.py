@@ -35,10 +35,11 @@ Profile = NumberProfile | CategoryProfile
 Result = tuple[Cuts, Vocabulary | tuple[float, float]]
 
 
-def survey(rows: Rows, options: StoreOptions, workspace: Workspace) -> Coding:
+def survey(rows: Rows, options: StoreOptions, workspace: Workspace, named: dict[int, Result] | None = None) -> Coding:
+    """`named` are the `named_results`, if they are known."""
     rules = Rules.of(options)
     fields = tuple(rows.columns.features.values())
-    named = _named_results(rows, rules, workspace) if fields else {}
+    named = named_results(rows, rules, workspace) if named is None else named
     runs: list[Cuts] = []
     vocabularies: dict[int, Vocabulary] = {}
     ranges = np.tile([-np.inf, np.inf], (len(fields), 1))
@@ -87,8 +88,10 @@ def _require_room(runs: Sequence[Cuts], workspace: Workspace, growth: float = 1)
             workspace.budget.require(int(3 * needed * growth), "The table of bins (see --max-bin)")
 
 
-def _named_results(rows: Rows, rules: Rules, workspace: Workspace) -> dict[int, Result]:
+def named_results(rows: Rows, rules: Rules, workspace: Workspace) -> dict[int, Result]:
     """Where the source allows, each thread takes a narrow panel through all the rows, and never waits for another."""
+    if not rows.columns.features:
+        return {}
     features, readers = list(rows.columns.features.items()), rows.readers
     sketch_bytes = min(rows.count, SLOTS * sketch_size(rules.bins)) * POINT_BYTES
     range_rows = min(rows.count, RANGE_ROWS)

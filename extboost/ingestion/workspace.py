@@ -39,13 +39,13 @@ class Workspace(ExitStack):
     def __init__(self, options: Resources, budget: Budget, shards: Sequence[Path] = ()) -> None:
         super().__init__()
         _reuse_freed_memory()
-        self._scratch, self._shards = options.scratch, shards
+        self.scratch, self._shards = options.scratch, shards
         self.budget = budget
         self.memory = budget.free()
         self.threads = max(1, min(thread_count(options.threads), self.memory // _BYTES_PER_THREAD))
 
     def folders(self) -> list[Path]:
-        return scratch_folders(self._scratch, self._shards)
+        return scratch_folders(self.scratch, self._shards)
 
     def file(self, folder: Path) -> IO[bytes]:
         return self.enter_context(scratch_file(folder))

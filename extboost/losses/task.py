@@ -1,7 +1,7 @@
 """Choosing the objective and the classes from the label."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -104,7 +104,8 @@ def choose_task(label: LabelSummary, roles: Mapping[str, str], options: LossOpti
     kind, reason = _choose_objective(label, roles, options)
     _refuse_unused_options(kind, options)
     classes = _choose_classes(kind, label, options)
-    objective = kind(options, len(classes) if classes and kind is Softmax else 1)
+    own = LossOptions(**{field.name: getattr(options, field.name) for field in fields(LossOptions)})  # and no data
+    objective = kind(own, len(classes) if classes and kind is Softmax else 1)
     if classes is None:
         _check_numbers(label, objective)
     if kind is Softmax and roles.keys() & {"offset", "exposure"}:

@@ -77,6 +77,15 @@ class Drift:
         self._rows, self._squared_weights = 0, 0.0
         self._examples: dict[int, str | float] = {}
 
+    def counts(self) -> tuple[np.ndarray, int, float, dict[int, str | float]]:
+        return self._counts, self._rows, self._squared_weights, self._examples
+
+    def absorb(self, counts: np.ndarray, rows: int, squared_weights: float, examples: dict[int, str | float]) -> None:
+        """Take in the `counts` of later rows."""
+        self._counts += counts
+        self._rows, self._squared_weights = self._rows + rows, self._squared_weights + squared_weights
+        self._examples = examples | self._examples
+
     def add_columns(self, rows: int, columns: Mapping[int, Any], cells: np.ndarray, entries: Entries | None) -> None:
         """`columns` by feature, each with a row of `cells`; the other features are in `entries`, as for `add`."""
         chosen = sampled_rows(rows, len(columns))

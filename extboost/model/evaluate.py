@@ -3,11 +3,13 @@
 import math
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from extboost.errors import DataError
+from extboost.filters.condition import Condition
 from extboost.ingestion.chunks import query_starts
 from extboost.ingestion.opening import mention_side_files
 from extboost.ingestion.queries import QueryLog
@@ -22,40 +24,71 @@ from extboost.options.scoring import EvaluateOptions
 from extboost.runtime.budget import Budget
 from extboost.runtime.progress import log
 lazy from extboost.model.model import Model
+lazy from extboost.model.remote import cluster_scored
 
 Pieces = Generator[tuple[Rows, list[np.ndarray]]]  # rows, and the sums of each metric over them
+
+
+@dataclass
+class Scored:
+    """The metrics' sums over some rows."""
+
+    source_name: str
+    label: str
+    weight: str | None
+    totals: list[Any]
+    read: int
+    passed: int
+    labelled: int
+    queries: tuple[int, ...]  # the hashes of the first and the last, if a metric ranks
+    condition: Condition | None
+
+    def report(self, metrics: Sequence[Metric]) -> dict[str, Any]:
+        if self.condition and self.read and not self.passed:
+            raise self.condition.refusal(self.source_name, self.read)
+        if not self.labelled:
+            raise DataError(f"{self.source_name} has no row with a label in {self.label!r}. Check --label.")
+        scores = {metric.name: metric.finish(total) for metric, total in zip(metrics, self.totals, strict=True)}
+        for name in (name for name, score in scores.items() if math.isnan(score)):
+            log.warning("%s is undefined here: the rows are all of one class, or all have weight 0.", name)
+        weighted = {"weight": self.weight} if self.weight else {}
+        return {"rows": self.labelled, "rows_left_out": self.read - self.labelled, **weighted, "metrics": scores}
 
 
 def evaluate(model: Model, data: Any, options: EvaluateOptions) -> dict[str, Any]:
     metrics = metrics_for(options.metric, model.task, has_queries=True)
     if not options.side_files:
         mention_side_files(data)
-    reader = Labelled(model, Scorer(model, data, options), options, any(metric.needs_queries for metric in metrics))
-    totals: list[Any] = [0.0] * len(metrics)
+    if options.on_cluster:
+        return cluster_scored(model, data, options).report(metrics)
+    reader = reader_of(model, data, options, metrics)
     with ExitStack() as stack:
         breakdown = None
         if reader.segments is not None:
             workspace = stack.enter_context(Workspace(options, Budget.of(options.memory)))
             breakdown = Breakdown(reader.segments, metrics, Totals(model.task, weighted=bool(reader.weight)), workspace)
-        pieces = _by_query(reader, metrics, options) if reader.group else _by_batch(reader, metrics)
-        for rows, sums in stack.enter_context(closing(pieces)):
-            totals = [total + piece for total, piece in zip(totals, sums, strict=True)]
-            if breakdown:
-                breakdown.add(rows)
-        report = _overall(reader, metrics, totals)
+        report = scored(reader, metrics, options, breakdown).report(metrics)
         return report | breakdown.report() if breakdown else report
 
 
-def _overall(reader: Labelled, metrics: Sequence[Metric], totals: Sequence[np.ndarray]) -> dict[str, Any]:
-    if reader.condition and reader.read and not reader.passed:
-        raise reader.condition.refusal(reader.scorer.source.name, reader.read)
-    if not reader.labelled:
-        raise DataError(f"{reader.scorer.source.name} has no row with a label in {reader.label.name!r}. Check --label.")
-    scores = {metric.name: metric.finish(total) for metric, total in zip(metrics, totals, strict=True)}
-    for name in (name for name, score in scores.items() if math.isnan(score)):
-        log.warning("%s is undefined here: the rows are all of one class, or all have weight 0.", name)
-    weighted = {"weight": reader.weight} if reader.weight else {}
-    return {"rows": reader.labelled, "rows_left_out": reader.read - reader.labelled, **weighted, "metrics": scores}
+def reader_of(model: Model, data: Any, options: EvaluateOptions, metrics: Sequence[Metric]) -> Labelled:
+    return Labelled(model, Scorer(model, data, options), options, any(metric.needs_queries for metric in metrics))
+
+
+def scored(
+    reader: Labelled, metrics: Sequence[Metric], options: EvaluateOptions, breakdown: Breakdown | None = None
+) -> Scored:
+    totals: list[Any] = [0.0] * len(metrics)
+    queries: tuple[int, ...] = ()
+    with closing(_by_query(reader, metrics, options) if reader.group else _by_batch(reader, metrics)) as pieces:
+        for rows, sums in pieces:
+            totals = [total + piece for total, piece in zip(totals, sums, strict=True)]
+            if len(rows.query):
+                queries = (queries[0] if queries else int(rows.query[0]), int(rows.query[-1]))
+            if breakdown:
+                breakdown.add(rows)
+    name, counts = reader.scorer.source.name, (reader.read, reader.passed, reader.labelled)
+    return Scored(name, reader.label.name, reader.weight, totals, *counts, queries, reader.condition)
 
 
 def _by_batch(reader: Labelled, metrics: Sequence[Metric]) -> Pieces:

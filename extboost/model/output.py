@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,6 +21,7 @@ from extboost.sources.arrays import from_strings, is_text, plain_type
 from extboost.sources.categories import as_strings
 from extboost.sources.locations import File, locate
 lazy from extboost.model.model import Model
+lazy from extboost.model.remote import cluster_tables
 
 _CODECS = {".gz": "gzip", ".zst": "zstd"}
 _TEXT_BYTES = 56  # of a number, in a buffer that doubles as it grows
@@ -35,7 +36,15 @@ def write_predictions(model: Model, data: Any, options: WriteOptions) -> dict[st
         _refuse_overwriting(path, data)
     elif not hasattr(sys.stdout, "buffer"):
         raise UsageError("Standard output takes only text here, as in a notebook. Name a file with output=.")
-    tables = Tables(model, data, options)
+    with (
+        cluster_tables(model, data, options)
+        if options.on_cluster
+        else nullcontext(Tables(model, data, options)) as tables
+    ):
+        return _write(tables, path, options)
+
+
+def _write(tables: Tables, path: Path | None, options: WriteOptions) -> dict[str, Any]:
     if path is None:
         sys.stdout.flush()
         rows = _write_csv(tables, sys.stdout.buffer, None)
@@ -50,7 +59,7 @@ def write_predictions(model: Model, data: Any, options: WriteOptions) -> dict[st
                     rows = _write_csv(tables, file, _CODECS.get(ending))
         except OSError as error:
             raise ExtboostError(f"Cannot write the predictions to {path}: {error.strerror or error}.") from error
-    return {"output": str(options.output), "rows": rows, "columns": tables.names, "drift": tables.scorer.findings}
+    return {"output": str(options.output), "rows": rows, "columns": tables.names, "drift": tables.findings}
 
 
 def _refuse_overwriting(path: Path, data: Any) -> None:
@@ -84,9 +93,7 @@ def _write_csv(tables: Tables, file: BinaryIO, codec: str | None) -> int:
         return pa.Codec(codec, 1).compress(sink.getvalue()) if codec else sink.getvalue()
 
     header, rows = [encode([from_strings([name]) for name in tables.names])], 0
-    pieces = tables.scorer.map(
-        lambda batch: (batch.rows, encode(tables.columns(batch))), "Predicting", tables.kept, working_bytes=_TEXT_BYTES
-    )
+    pieces = tables.map(lambda columns, _: (len(columns[0]), encode(columns)), working_bytes=_TEXT_BYTES)
     with closing(pieces):
         for count, text in pieces:
             file.writelines([*header, text])  # the header waits, so that refused data prints nothing

@@ -58,10 +58,10 @@ class _RowGroups:
 
 
 def write_parquet(tables: Tables, file: BinaryIO, budget: Budget) -> int:
-    rows, groups, scorer = 0, _RowGroups(budget, len(tables.names)), tables.scorer
-    pieces = scorer.map(lambda batch: (tables.columns(batch), batch.place), "Predicting", tables.kept, groups.memory)
+    rows, groups = 0, _RowGroups(budget, len(tables.names))
+    pieces = tables.map(lambda columns, place: (columns, place), groups.memory)
     with closing(pieces):
-        piece = next(pieces, None) or (tables.no_rows(), str)
+        piece = next(pieces, None) or (tables.no_rows(), "")
         schema = pa.schema(
             (name, _stored_type(tables, name, each)) for name, each in zip(tables.names, piece[0], strict=True)
         )
@@ -70,11 +70,11 @@ def write_parquet(tables: Tables, file: BinaryIO, budget: Budget) -> int:
         # Scores neither repeat nor compress, and statistics for thousands of them would pile up in the footer.
         settings = {"use_dictionary": repeating, "write_statistics": [field.name for field in tables.kept]}
         batches = (
-            pa.RecordBatch.from_arrays(list(_cast(columns, schema, place(0))), schema=schema)
+            pa.RecordBatch.from_arrays(list(_cast(columns, schema, place)), schema=schema)
             for columns, place in chain([piece], pieces)
         )
         with pq.ParquetWriter(file, schema, **settings) as writer:
-            for group in groups.of(batches, scorer.source.rows):
+            for group in groups.of(batches, tables.rows):
                 writer.write_table(group, max(group.num_rows, 1))
                 rows += group.num_rows
                 del group  # before the next is gathered
@@ -85,7 +85,7 @@ def _stored_type(tables: Tables, name: str, first: pa.Array) -> pa.DataType:
     if first.type != pa.null():
         return first.type
     with suppress(ValueError):  # the type in a later file, if it has a simple name
-        return pa.type_for_alias(tables.scorer.source.type_name(name).replace("null", "string"))
+        return pa.type_for_alias(tables.type_name(name).replace("null", "string"))
     return pa.string()
 
 

@@ -1,7 +1,7 @@
 """The columns of a file of predictions."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 import numpy as np
@@ -67,7 +67,28 @@ class Tables:
         self._others = [model.answer(kind) for kind, wanted in asked.items() if wanted]
         self.scorer = Scorer(model, data, options, [self._margins] * (2 if options.margin else 1) + self._others)
 
-    def columns(self, batch: Batch) -> list[pa.Array]:
+    def map[Result](
+        self, function: Callable[[list[pa.Array], str], Result], reserved: int = 0, working_bytes: int = 0
+    ) -> Generator[Result]:
+        """`function` of each batch's columns and of where it came from. The bytes are as for `Scorer.map`."""
+
+        def work(batch: Batch) -> Result:
+            return function(self._columns(batch), batch.place(0))
+
+        return self.scorer.map(work, "Predicting", self.kept, reserved, working_bytes)
+
+    @property
+    def rows(self) -> int | None:
+        return self.scorer.source.rows
+
+    @property
+    def findings(self) -> list[dict[str, Any]]:
+        return self.scorer.findings
+
+    def type_name(self, kept: str) -> str:
+        return self.scorer.source.type_name(kept)
+
+    def _columns(self, batch: Batch) -> list[pa.Array]:
         kept: list[pa.Array] = [batch.columns[field.name] for field in self.kept]
         kept = [column.dictionary_decode() if pa.types.is_dictionary(column.type) else column for column in kept]
         piece = batch.rows, self.scorer.offset(batch), self.scorer.cells(batch)

@@ -10,9 +10,10 @@ from extboost.model.answers import Contributions, Leaves, Margins, Predictions
 from extboost.model.scoring import Scorer
 from extboost.options.scoring import PredictOptions
 lazy from extboost.model.model import Model
+lazy from extboost.model.remote import cluster_pieces
 
 
-def _answer(model: Model, options: PredictOptions) -> Margins:
+def answer_for(model: Model, options: PredictOptions) -> Margins:
     if not (options.margin or options.leaves or options.contributions):
         return model.answer(Predictions)
     if sum(map(bool, (options.margin, options.leaves, options.contributions))) > 1:
@@ -20,23 +21,25 @@ def _answer(model: Model, options: PredictOptions) -> Margins:
     return model.answer(Margins if options.margin else Leaves if options.leaves else Contributions)
 
 
-def _pieces(scorer: Scorer, answer: Margins) -> Generator[np.ndarray]:
+def pieces_of(scorer: Scorer, answer: Margins) -> Generator[np.ndarray]:
     return scorer.map(lambda batch: answer.of(batch.rows, scorer.offset(batch), scorer.cells(batch)), "Predicting")
 
 
 def predict_batches(model: Model, data: Any, options: PredictOptions) -> Generator[np.ndarray]:
-    answer = _answer(model, options)
-    return _pieces(Scorer(model, data, options, [answer]), answer)
+    answer = answer_for(model, options)
+    if options.on_cluster:
+        return cluster_pieces(model, data, options)
+    return pieces_of(Scorer(model, data, options, [answer]), answer)
 
 
 def predict(model: Model, data: Any, options: PredictOptions) -> np.ndarray:
-    answer = _answer(model, options)
-    direct = None if options.na_values or options.column_names else model.matrix_scorer
+    answer = answer_for(model, options)
+    direct = None if options.na_values or options.column_names or options.on_cluster else model.matrix_scorer
     if direct and (result := direct.predict(data, answer, options.threads)) is not None:
         return result
-    scorer = Scorer(model, data, options, [answer])
-    result, done = answer.blank(scorer.source.rows or 0), 0
-    for piece in _pieces(scorer, answer):
+    scorer = None if options.on_cluster else Scorer(model, data, options, [answer])
+    result, done = answer.blank((scorer and scorer.source.rows) or 0), 0
+    for piece in pieces_of(scorer, answer) if scorer else cluster_pieces(model, data, options):
         if done + len(piece) > len(result):  # grown in place, since joining the pieces would hold them twice
             result.resize((done + len(piece), *piece.shape[1:]), refcheck=False)
         result[done : done + len(piece)] = piece

@@ -20,7 +20,7 @@ from extboost.runtime.progress import stage
 from extboost.runtime.threads import map_ahead, thread_count
 from extboost.sources.batch import Batch, Field, Kind, SparseRows
 from extboost.sources.convert import converted
-from extboost.sources.open import open_source
+from extboost.sources.open import Share, open_source, whole_of
 from extboost.sources.part import BATCH_SHARE
 from extboost.sources.rebatch import at_most
 from extboost.store.store import Store
@@ -47,9 +47,10 @@ class Scorer:
         if isinstance(data, Store):
             raise UsageError("A store holds bins, not values, and cannot be scored. Give the data it was made from.")
         self.source = open_source(data, options)
-        self._moved = moved_columns(model, data, self.source, options)
-        is_few = self.source.rows is not None and self.source.rows < LEAST_ROWS
-        self._drift = Drift(model.expected) if model.expected and not is_few else None
+        self._moved = moved_columns(model, whole_of(data), self.source, options)
+        self._is_share = isinstance(data, Share)  # whose drift is reported together with the others'
+        is_few = not self._is_share and self.source.rows is not None and self.source.rows < LEAST_ROWS
+        self.drift = Drift(model.expected) if model.expected and not is_few else None
         self.findings: list[dict[str, Any]] = []  # of the columns unlike training's, once all rows are scored
         self._model, self._forest, self._options = model, model.forest, options
         self._answers = answers or [model.answer(Margins)]
@@ -111,8 +112,8 @@ class Scorer:
             for rows, result in results:
                 advance(rows)
                 yield result
-        if self._drift:
-            self.findings = self._drift.report(self.source.name)
+        if self.drift and not self._is_share:
+            self.findings = self.drift.report(self.source.name)
 
     def _plan(self, reserved: int, value_bytes: int) -> tuple[int, int, int]:
         """Threads, the reader's bytes, and the rows to score at a time."""
@@ -160,9 +161,9 @@ class Scorer:
         for row, (feature, column) in zip(cells[:, : batch.rows], columns.items(), strict=True):
             self._forest.put_cells(feature, column, row)
         sparse = self._sparse_cells(batch.sparse)
-        if self._drift and batch.rows:
+        if self.drift and batch.rows:
             entries = (sparse.starts, sparse.features, batch.sparse.values) if sparse and batch.sparse else None
-            self._drift.add_columns(batch.rows, columns, cells, entries)
+            self.drift.add_columns(batch.rows, columns, cells, entries)
         places = np.array([list(self._dense), np.arange(len(cells)) * cells.shape[1]], np.int64).T.copy()
         return DenseCells(cells.ravel(), 1, places), sparse
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from extboost.errors import UsageError
 from extboost.options.base import Options
+from extboost.options.cluster import Cluster
 from extboost.options.reading import Reading
 from extboost.options.resources import Resources, parse_rate
 
@@ -92,7 +93,7 @@ class StoreOptions(Roles, Filter, Reading, Resources):
 
 
 @dataclass(frozen=True, kw_only=True)
-class IngestOptions(StoreOptions):
+class IngestOptions(StoreOptions, Cluster):
     shards: Sequence[str | Path] = ()
     """Folders to spread the blocks over, ideally one on each disk."""
     overwrite: bool = False
@@ -107,6 +108,8 @@ class IngestOptions(StoreOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require("keep", lambda names: all(isinstance(name, str) for name in names), "column names")
+        if self.on_cluster and self.append:
+            raise UsageError("--append does not run on a cluster. Ingest all the data with --overwrite.")
         if self.reference and self.append:
             raise UsageError("--append keeps the cuts that the store has. Leave out --reference.")
         if self.overwrite and self.append:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from extboost.errors import UsageError
+from extboost.options.cluster import Cluster
 from extboost.options.ingest import Filter
 from extboost.options.reading import Reading
 from extboost.options.resources import Resources
@@ -14,7 +16,7 @@ OUTPUT_ENDINGS = (".parquet", ".csv", ".csv.gz", ".csv.zst")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoreOptions(Reading, Resources):
+class ScoreOptions(Reading, Resources, Cluster):
     rounds: int | None = None
     """Use only the model's first so many rounds. Default: all."""
 
@@ -72,3 +74,5 @@ class EvaluateOptions(ScoreOptions, Filter):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require_columns("label", "weight", "group", "by")
+        if self.on_cluster and self.by:
+            raise UsageError("--by does not run on a cluster. Leave out --scheduler, or score a segment with --where.")

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from extboost.errors import UsageError
 from extboost.options.base import Options, flag
+from extboost.options.cluster import Cluster
 from extboost.options.ingest import StoreOptions
 from extboost.options.losses import LossOptions
 
@@ -117,7 +118,7 @@ class BoostOptions(StoreOptions, TreeOptions, LossOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainOptions(BoostOptions):
+class TrainOptions(BoostOptions, Cluster):
     valid: Any = None
     """Data to score after each round, or a dict of named sets."""
     valid_fraction: float | None = None
@@ -140,6 +141,8 @@ class TrainOptions(BoostOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.on_cluster and self.tree_method == "exact":
+            raise UsageError("--tree-method exact keeps all rows on one machine. On a cluster, use hist or approx.")
         self.require("valid_fraction", lambda share: 0 < share < 1, "above 0 and below 1")
         self.require("valid_where", lambda text: isinstance(text, str), 'text, such as "year >= 2024"')
         if self.valid_where and (self.valid_fraction or self.split_by):

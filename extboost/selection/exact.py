@@ -53,13 +53,13 @@ class ExactColumns:
     def condition(self, texts: Sequence[str], option: str) -> Condition:
         return Condition(texts, lambda names: [column.field for column in self.typed(option, names)], option)
 
-    def blocks(self, names: Sequence[str], budget: Budget) -> Generator[ExactRows]:
+    def blocks(self, names: Sequence[str], budget: Budget, blocks: Sequence[int] | None) -> Generator[ExactRows]:
         store, queries = self.store, self.store.coding.side_pages.get("query_starts")
         pages = sorted({self._pages[name] for name in names} | ({queries} if queries else set()))
         needed = queued_bytes(store, pages) + _BYTES_A_VALUE * store.coding.block_rows * len(pages)
         budget.require(needed, f"Choosing rows by {len(pages):,} columns")
         units = np.zeros(1, np.int64)
-        with closing(pages_in_order(store, pages)) as loaded:
+        with closing(pages_in_order(store, pages, blocks)) as loaded:
             for block, read in loaded:
                 first, end = store.block_starts[block : block + 2].tolist()
                 if queries is None:

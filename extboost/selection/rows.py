@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from extboost.errors import DataError
 from extboost.filters.condition import WHERE
 from extboost.ingestion.chunks import Chunk, filtered, query_starts
 from extboost.ingestion.exact_pages import SideEncoder
-from extboost.ingestion.labels import LabelTally, check_roles, is_present
+from extboost.ingestion.labels import LabelTally, check_roles, is_present, joined_labels
 from extboost.ingestion.rows import log_left_out
 from extboost.ingestion.workspace import Spool, Workspace
 from extboost.runtime.progress import stage
@@ -18,6 +19,20 @@ from extboost.selection.divisions import Division
 from extboost.selection.exact import ExactColumns, ExactRows
 from extboost.sources.batch import Batch
 from extboost.store.view import Picks
+
+
+@dataclass(frozen=True)
+class Count:
+    rows: np.ndarray  # by part
+    filtered: int
+    unlabelled: int
+    weighs_anything: bool
+    label: LabelSummary | None
+
+    def __add__(self, other: Count) -> Count:
+        label = joined_labels(self.label, other.label) if self.label and other.label else self.label or other.label
+        left_out = self.filtered + other.filtered, self.unlabelled + other.unlabelled
+        return Count(self.rows + other.rows, *left_out, self.weighs_anything or other.weighs_anything, label)
 
 
 class Chooser:
@@ -30,7 +45,10 @@ class Chooser:
         where: Sequence[str],
         division: Division | None,
         workspace: Workspace,
+        blocks: Sequence[int] | None = None,
     ) -> None:
+        """It looks only at these `blocks`, if any are given."""
+        self._blocks = blocks
         self._exact, self._roles, self._where, self._division = exact, roles, tuple(where), division
         self._workspace, self._name = workspace, exact.store.name
         self._condition = exact.condition(where, WHERE) if where else None
@@ -48,7 +66,7 @@ class Chooser:
         self.filtered = self.unlabelled = 0
         with (
             stage("Choosing rows", self._exact.store.rows, "rows") as advance,
-            closing(self._exact.blocks(self._names, self._workspace.budget)) as blocks,
+            closing(self._exact.blocks(self._names, self._workspace.budget, self._blocks)) as blocks,
         ):
             for rows in blocks:
                 batch = rows.batch
@@ -65,8 +83,8 @@ class Chooser:
             return self._division.parts(rows, "group" in self._roles)
         return np.zeros(rows.batch.rows, np.uint8)
 
-    def label_of(self, parts: range) -> LabelSummary:
-        """The summary of these parts' labels. It refuses rows that cannot be used, and a part without any."""
+    def count(self, parts: range) -> Count:
+        """It refuses rows that cannot be used."""
         tally, weighs = LabelTally(self._label.field, None), "weight" not in self._roles
         counts = np.zeros(self._division.count if self._division else 1, np.int64)
         with closing(self._passing()) as passing:
@@ -76,11 +94,19 @@ class Chooser:
                 if (own := filtered(rows.batch, (numbers >= parts.start) & (numbers < parts.stop))).rows:
                     tally.add(own)
                     weighs = weighs or bool(own.columns[self._roles["weight"]].any())
-        self._refuse_emptiness(counts)
-        if not weighs:
+        label = tally.summary(self._label.type_name) if counts[parts.start : parts.stop].any() else None
+        return Count(counts, self.filtered, self.unlabelled, weighs, label)
+
+    def label_of(self, parts: range) -> LabelSummary:
+        """The summary of these parts' labels. It refuses a part without any."""
+        count = self.count(parts)
+        self.filtered, self.unlabelled = count.filtered, count.unlabelled
+        self._refuse_emptiness(count.rows)
+        if not count.weighs_anything:
             raise DataError(f"Every weight in {self._roles['weight']!r} is 0 in the chosen rows. Check --weight.")
         log_left_out(self._name, self.filtered, self.unlabelled)
-        return tally.summary(self._label.type_name)
+        assert count.label is not None
+        return count.label
 
     def _refuse_emptiness(self, counts: np.ndarray) -> None:
         if self._condition and self.filtered == self._exact.store.rows:
@@ -131,7 +157,8 @@ class _Picker:
         self._tickets.append(self._spool.put([page.view(np.uint8) for page in pages if page is not None]))
 
     def picks(self, where: tuple[str, ...]) -> Picks:
-        tickets, spool, (blocks, rows) = np.stack(self._tickets), self._spool, np.array(self._blocks).T
+        tickets = np.stack(self._tickets) if self._tickets else np.empty((0, 1, 4), np.int64)
+        spool, (blocks, rows) = self._spool, np.array(self._blocks, np.int64).reshape(-1, 2).T
 
         def fetch(block: int, record: int) -> np.ndarray:
             return spool.get(tickets[block, record : record + 1])[0]

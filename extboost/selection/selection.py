@@ -14,8 +14,10 @@ from extboost.selection.divisions import ByCondition, ByHash, ByPeriod, Division
 from extboost.selection.exact import ExactColumns
 from extboost.selection.rows import Chooser
 from extboost.sources.batch import Kind
+from extboost.store.remote import DealtStore
 from extboost.store.store import Store
 from extboost.store.view import View
+lazy from extboost.selection.remote import RemoteChooser
 
 _USUAL_FRACTION = 0.2
 _VALID_WHERE = "--valid-where"
@@ -42,13 +44,17 @@ def select(store: Store, options: BoostOptions, workspace: Workspace) -> Selecti
     features, division = chosen_features(store, roles, options), _division(exact, options)
     if roles == store.roles and not (options.where or division):
         return Selection(View(store, features))
-    chooser = Chooser(exact, roles, options.conditions, division, workspace)
+    chooser = _chooser_for(store)(exact, roles, options.conditions, division, workspace)
     if division and isinstance(options, CvOptions):
         sets = [range(division.count)]
     else:
         sets = [range(1), range(1, 2)] if division else [range(1)]
     training, *held_out = (View(store, features, picks) for picks in chooser.picks(chooser.label_of(sets[0]), sets))
     return Selection(training, held_out[0] if held_out else None, chooser.filtered + chooser.unlabelled)
+
+
+def _chooser_for(store: Store) -> type[Chooser]:
+    return RemoteChooser if isinstance(store, DealtStore) else Chooser
 
 
 def _division(exact: ExactColumns, options: BoostOptions) -> Division | None:
@@ -79,6 +85,6 @@ def alike(other: Store, training: View, where: Sequence[str], workspace: Workspa
     same_codes = not training.label.is_text or other.label.values == training.label.values
     if training.roles == other.roles and same_codes and not where:
         return View(other, training.features)
-    chooser = Chooser(ExactColumns(other), training.roles, where, None, workspace)
+    chooser = _chooser_for(other)(ExactColumns(other), training.roles, where, None, workspace)
     chooser.label_of(range(1))
-    return View(other, training.features, *chooser.picks(training.label, [range(1)]))
+    return View(other, training.features, chooser.picks(training.label, [range(1)])[0])

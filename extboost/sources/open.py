@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -14,14 +16,46 @@ from extboost.sources.formats import open_part
 from extboost.sources.locations import Pipe, locate, public_name
 from extboost.sources.memory import TablePart, is_table
 from extboost.sources.part import BATCH_ROWS, Part
-from extboost.sources.source import Listed, Source
+from extboost.sources.source import Computed, Listed, Source
 from extboost.sources.streams import OneShot, Restartable
+
+
+@dataclass(frozen=True)
+class Share:
+    """One of `count` runs of the files or partitions of `whole`."""
+
+    whole: Any
+    index: int
+    count: int
+
+
+def shares_of(data: Any, workers: int) -> list[Share]:
+    """One for each worker, or a single one for tables, which would otherwise be sent to all."""
+    if _is_dask_frame(data):
+        return [Share(data, index, workers) for index in range(workers)]
+    items = [data] if _is_path(data) or is_table(data) else data
+    if isinstance(items, list | tuple) and items and "-" not in filter(_is_path, items):
+        if all(map(_is_path, items)):
+            paths = [item if "://" in str(item) else Path(item).expanduser().absolute() for item in items]
+            return [Share(paths, index, workers) for index in range(workers)]
+        if all(map(is_table, items)):
+            return [Share(data, 0, 1)]
+    raise UsageError("A cluster reads files that all its workers can reach, a Dask DataFrame, or tables. Give those.")
+
+
+def whole_of(data: Any) -> Any:
+    return data.whole if isinstance(data, Share) else data
 
 
 def open_source(data: Any, reading: Reading) -> Source:
     """Open paths, folders, globs, URLs, "-", tables, frames, arrays, (X, y), or iterables or factories of them."""
     if isinstance(data, Source):
         return data
+    if isinstance(data, Share):
+        return open_source(data.whole, reading).share(data.index, data.count)
+    if _is_dask_frame(data):
+        openers = [partial(_partition, each, number, reading) for number, each in enumerate(data.to_delayed(), 1)]
+        return Source("The Dask DataFrame", Computed(openers))
     if is_table(data):
         return Source("The table", Listed([partial(TablePart, data, "The table", reading)]))
     items = [data] if _is_path(data) else data
@@ -37,6 +71,14 @@ def open_source(data: Any, reading: Reading) -> Source:
 
 def _is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
+
+
+def _is_dask_frame(data: Any) -> bool:
+    return hasattr(type(data), "to_delayed") and hasattr(type(data), "columns")
+
+
+def _partition(delayed: Any, number: int, reading: Reading) -> Part:
+    return TablePart(delayed.compute(), f"Partition {number}", reading)
 
 
 def _is_dataset(data: Any) -> bool:

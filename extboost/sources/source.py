@@ -1,5 +1,6 @@
 """A run of files or tables, read as one table."""
 
+import copy
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -44,14 +45,29 @@ class Listed:
     def __init__(self, openers: Sequence[Callable[[], Part]], rereadable: bool = True) -> None:
         self.rereadable = rereadable
         self._openers = openers
-        self._first = openers[0]()
+
+    @cached_property
+    def _first(self) -> Part:
+        return self._openers[0]()
+
+    def share(self, index: int, count: int) -> Listed:
+        """One of `count` runs of them, in order."""
+        total = len(self._openers)
+        return type(self)(self._openers[-(-index * total // count) : -(-(index + 1) * total // count)])
 
     def take(self) -> Iterator[Part]:
-        yield self._first
+        if self._openers:
+            yield self._first
         for opener in self._openers[1:]:
             yield opener()
 
     peek = take
+
+
+class Computed(Listed):
+    """Parts that must be computed to be opened."""
+
+    listed = False
 
 
 class Source:
@@ -75,6 +91,14 @@ class Source:
         self._first = first.outline()
         self._in_memory = isinstance(first, TablePart)
         self._findings: dict[str, Finding] = {}
+
+    def share(self, index: int, count: int) -> Source:
+        """The same columns, and the rows of one of `count` runs of its parts."""
+        assert isinstance(self._parts, Listed)
+        twin = copy.copy(self)
+        twin._parts = self._parts.share(index, count)
+        vars(twin).pop("rows", None)
+        return twin
 
     @cached_property
     def rows(self) -> int | None:

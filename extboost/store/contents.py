@@ -111,3 +111,12 @@ class Contents:
     coding: Coding
     census: Census
     table: PageTable
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """What new rows must know of a store, or of a view of one, to be coded alike."""
+
+    coding: Coding
+    label: LabelSummary
+    sparse_width: int | None

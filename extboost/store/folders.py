@@ -33,10 +33,15 @@ def size_fault(path: Path, expected: int) -> str | None:
     return None
 
 
-def folder_list(shards: Shards) -> list[Path]:
+def given_folders(shards: Shards) -> list[Path]:
     folders = [Path(shards)] if isinstance(shards, str | os.PathLike) else [Path(shard) for shard in shards]
     if not folders:
         raise UsageError("No shard folder was given. Name one or more with --shards.")
+    return folders
+
+
+def folder_list(shards: Shards) -> list[Path]:
+    folders = given_folders(shards)
     places = [folder.resolve() for folder in folders]
     for at, place in enumerate(places):
         if place in places[:at]:

@@ -1,7 +1,7 @@
 """A store opened for reading."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 
 from extboost.errors import StoreError
+from extboost.options.cluster import Cluster
 from extboost.options.resources import parse_rate
 from extboost.runtime.pace import Pace
-from extboost.store.contents import Contents
+from extboost.store.contents import Contents, Reference
 from extboost.store.description import describe
 from extboost.store.folders import Shards, file_in, folder_list, locate, manifests_in, size_fault
-from extboost.store.manifest import REMEDY, read_contents
+from extboost.store.manifest import REMEDY, Identity, read_contents
 from extboost.store.page_checks import PageChecks
 from extboost.store.pages import DataFile, PageReader
 lazy from extboost.store.decoded import decoded_blocks
+lazy from extboost.store.remote import open_on_cluster
 lazy from extboost.store.throughput import throughput
 lazy from extboost.store.view import View
 
@@ -51,6 +53,10 @@ class Store:
     def name(self) -> str:
         return "the data" if self.files[0].path.is_dir() else f"the store in {self.shards[0]}"
 
+    @property
+    def reference(self) -> Reference:
+        return Reference(self.coding, self.label, self.sparse_width)
+
     def __repr__(self) -> str:
         return f"<Store of {self.rows:,} rows x {self.bins.features:,} features in {', '.join(map(str, self.shards))}>"
 
@@ -62,15 +68,18 @@ class Store:
         twin.paces = tuple(Pace(parse_rate(rate)) for _ in self.shards)
         return twin
 
-    def held_open(self, held: ExitStack) -> Store:
-        """A copy that an overwrite cannot take the files from, unless they are too many to keep open."""
-        if len(self.files) > _MOST_HELD_FILES:
+    def held_open(self, held: ExitStack, shards: Collection[int] | None = None) -> Store:
+        """A copy that an overwrite cannot take the files of these `shards` from, unless they are too many to hold."""
+        wanted = {at for at in range(len(self.files)) if shards is None or at % len(self.shards) in shards}
+        if len(wanted) > _MOST_HELD_FILES:
             return self
         twin = copy.copy(self)
         try:
             twin.files = tuple(
-                file if file.held else DataFile(file.path, held.enter_context(file.path.open("rb", buffering=0)))
-                for file in self.files
+                DataFile(file.path, held.enter_context(file.path.open("rb", buffering=0)))
+                if at in wanted and not file.held
+                else file
+                for at, file in enumerate(self.files)
             )
         except OSError as error:
             raise StoreError(f"{error.filename} cannot be read: {error.strerror}. {REMEDY}") from error
@@ -93,8 +102,10 @@ class Store:
         return decoded_blocks(View(self), columns, memory)
 
 
-def open_store(shards: Shards) -> Store:
-    """Open the store in these folders, given in any order."""
+def open_store(shards: Shards, *, client: Any = None, scheduler: str | None = None) -> Store:
+    """Open the store in these folders, given in any order. With a cluster, they are folders that its workers see."""
+    if (cluster := Cluster(client=client, scheduler=scheduler)).on_cluster:
+        return open_on_cluster(shards, cluster)
     folders = folder_list(shards)
     while True:
         before = manifests_in(folders)
@@ -105,16 +116,24 @@ def open_store(shards: Shards) -> Store:
                 raise
 
 
-def given_store(given: Sequence[Any]) -> Store:
+def given_store(given: Sequence[Any], cluster: Cluster) -> Store:
     """The store in an option that takes its folders, or the store itself."""
-    return given[0] if len(given) == 1 and isinstance(given[0], Store) else open_store(given)
+    if len(given) == 1 and isinstance(given[0], Store):
+        return given[0]
+    return open_store(given, client=cluster.client, scheduler=cluster.scheduler)
 
 
 def _open(given: Sequence[Path]) -> Store:
     identity, folders = locate(given)
     contents = read_contents(file_in(folders[0], identity.token, "manifest"))
-    paths = [file_in(folder, token, "pages") for token in identity.segments for folder in folders]
-    for path, expected in zip(paths, contents.table.file_sizes(len(paths)).tolist(), strict=True):
-        if fault := size_fault(path, expected):
-            raise StoreError(f"{path} {fault}. {REMEDY}")
-    return Store(contents, folders, [DataFile(path) for path in paths])
+    return checked_store(contents, identity, dict(enumerate(folders)))
+
+
+def checked_store(contents: Contents, identity: Identity, folders: Mapping[int, Path]) -> Store:
+    """The store, if the files in these `folders`, by shard, have their lengths. The other shards cannot be read."""
+    homes = [folders.get(shard, Path(name)) for shard, name in enumerate(identity.folders)]
+    paths = [file_in(home, token, "pages") for token in identity.segments for home in homes]
+    for number, expected in enumerate(contents.table.file_sizes(len(paths)).tolist()):
+        if number % len(homes) in folders and (fault := size_fault(paths[number], expected)):
+            raise StoreError(f"{paths[number]} {fault}. {REMEDY}")
+    return Store(contents, homes, [DataFile(path) for path in paths])

@@ -13,6 +13,7 @@ from typing import Self
 import numpy as np
 
 from extboost.binning.labels import LabelSummary
+from extboost.store.contents import Reference
 from extboost.store.layout import MOST_BLOCK_ROWS
 from extboost.store.narrowing import Narrowing
 from extboost.store.pages import read_buffer
@@ -37,9 +38,19 @@ class Picks:
     fetch: Callable[[int, int], np.ndarray]  # a block's record: 0 has a bit for each row, and the side pages follow
 
 
+@dataclass(frozen=True)
+class Part:
+    """One worker's blocks of a view."""
+
+    blocks: np.ndarray  # of the store
+    first_rows: np.ndarray  # in the whole view, which random draws go by
+
+
 class View:
-    def __init__(self, store: Store, features: np.ndarray | None = None, picks: Picks | None = None) -> None:
-        """Without `features` or `picks` it has all columns or rows."""
+    def __init__(
+        self, store: Store, features: np.ndarray | None = None, picks: Picks | None = None, part: Part | None = None
+    ) -> None:
+        """Without `features` or `picks` it has all columns or rows. A `part` has the same blocks as any `picks`."""
         self.store, self.features, self.picks = store, features, picks
         self.narrowing = Narrowing(store.coding, features)
         self.coding, self.label = self.narrowing.coding, picks.label if picks else store.label
@@ -51,19 +62,29 @@ class View:
         self.bins, self.layout, self.roles = self.coding.bins, self.coding.layout, self.coding.roles
         self.sparse_width, self.is_sparse = store.sparse_width, store.is_sparse
         self.missing_counts = store.missing_counts if features is None else store.missing_counts[features]
-        self.shards, self.paces, self.has_files = store.shards, store.paces, True
-        self.blocks = picks.blocks if picks else np.arange(len(store.block_shard))
-        self.block_shard = store.block_shard[self.blocks]
+        self.blocks = part.blocks if part else picks.blocks if picks else np.arange(len(store.block_shard))
+        self.block_shard, shards = store.block_shard[self.blocks], np.arange(len(store.shards))
+        if part:  # there are no threads or buffers for other workers' folders
+            shards, self.block_shard = np.unique(self.block_shard, return_inverse=True)
+        self.shards = tuple(store.shards[shard] for shard in shards)
+        self.paces = tuple(store.paces[shard] for shard in shards)
+        self.has_files = True
         sides = side_names(self.roles) + ["part"] * bool(picks and picks.has_parts)
         self.side_pages = {name: page for page, name in enumerate(sides, self.layout.words + 1)}
         stored = store.page_sizes[self.blocks]
-        rows = picks.rows if picks else np.diff(store.block_starts)
+        rows = picks.rows if picks else np.diff(store.block_starts)[self.blocks]
         sparse = stored[:, self.narrowing.sources[-1]].sum(axis=1)  # at most: the rest of the page goes unused
         self._arrange(rows, sparse, picks.side_sizes if picks else stored[:, list(store.coding.side_pages.values())])
+        if part:
+            self.first_rows = part.first_rows
+
+    @property
+    def reference(self) -> Reference:
+        return Reference(self.coding, self.label, self.sparse_width)
 
     def _arrange(self, rows: np.ndarray, sparse_sizes: np.ndarray, side_sizes: np.ndarray) -> None:
         self.block_starts = np.append(0, rows.cumsum())
-        self.rows = int(self.block_starts[-1])
+        self.rows, self.first_rows = int(self.block_starts[-1]), self.block_starts[:-1]
         words = np.broadcast_to(4 * rows[:, None], (len(rows), self.layout.words))
         self.page_sizes = np.column_stack([words, sparse_sizes, side_sizes])
         # A block that carries on its predecessor's query has no start to list, only its end.

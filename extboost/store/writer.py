@@ -64,13 +64,18 @@ class BlockWriter:
         return PageTable(*(np.array(column, np.int64) for column in zip(*self._blocks, strict=True)))
 
 
+def new_token() -> str:
+    return secrets.token_hex(8)
+
+
 class Transaction:
     """The sole right to write to some shard folders. Unless `commit` is reached, they are left as they were."""
 
-    def __init__(self, folders: Sequence[Path]) -> None:
+    def __init__(self, folders: Sequence[Path], tokens: Sequence[str] = ()) -> None:
+        """`tokens` name the new data files in each folder, if the workers of a cluster have agreed on them."""
         self.folders = tuple(folders)
-        self._token = secrets.token_hex(8)
-        self._segments: tuple[str, ...] = (self._token,)
+        self._new = self._segments = tuple(tokens) or (new_token(),)
+        self._token = self._new[-1]
         self._files: list[IO[bytes]] = []
         self._committed = False
 
@@ -78,7 +83,7 @@ class Transaction:
         with ExitStack() as stack:
             for folder in self.folders:
                 with writing_to(folder):
-                    stack.enter_context(_created(folder))
+                    stack.enter_context(created(folder))
                     stack.enter_context(_locked(folder))
             stack.callback(self._roll_back)
             self._clear_unfinished()
@@ -88,9 +93,12 @@ class Transaction:
     def __exit__(self, *_: object) -> None:
         self._closing.close()
 
-    def occupied(self) -> list[Path]:
-        """The folders that hold a store, or part of one."""
-        return [folder for folder in self.folders if tokens_in(folder, "manifest")]
+    def refuse_occupied(self) -> None:
+        if occupied := [folder for folder in self.folders if tokens_in(folder, "manifest")]:
+            raise StoreError(
+                f"{occupied[0]} holds a store already. Replace it with --overwrite, add to it with --append, "
+                "or choose another folder."
+            )
 
     def begin(self, earlier: PageTable | None = None) -> BlockWriter:
         """Start a new store or, given its table, more blocks of the present one."""
@@ -99,26 +107,42 @@ class Transaction:
             self._segments = (*identity.segments, self._token)
         for folder in self.folders:
             with writing_to(folder):
+                for token in self._new[:-1]:
+                    file_in(folder, token, "pages").touch(exist_ok=False)
                 file = file_in(folder, self._token, "pages").open("xb", buffering=0)
             self._files.append(self._closing.enter_context(file))
         return BlockWriter(self.folders, self._files, len(self._segments) - 1, earlier, is_lasting=True)
 
     def commit(self, contents: Contents) -> None:
         """Make everything durable as drafts, then rename them. The last rename is the one that counts."""
-        generation = 1 + max((identity.generation for identity in self._published()), default=0)
-        for shard, (folder, pages) in enumerate(zip(self.folders, self._files, strict=True)):
-            identity = Identity(generation, self._segments, tuple(map(str, self.folders)), shard)
+        self.draft(contents, self.generation + 1, tuple(map(str, self.folders)), range(len(self.folders)))
+        self.publish()
+        self.remove_older()
+
+    @property
+    def generation(self) -> int:
+        return max((identity.generation for identity in self._published()), default=0)
+
+    def draft(self, contents: Contents, generation: int, names: tuple[str, ...], shards: Sequence[int]) -> None:
+        """These folders are the `shards` of a store whose folders have those `names`."""
+        for shard, folder, pages in zip(shards, self.folders, self._files, strict=True):
+            identity = Identity(generation, self._segments, names, shard)
             with writing_to(folder), file_in(folder, self._token, "draft").open("xb") as draft:
                 os.fsync(pages.fileno())
                 write_manifest(draft, identity, contents)
                 draft.flush()
                 os.fsync(draft.fileno())
                 sync_folder(folder)
+
+    def publish(self) -> None:
         for folder in self.folders:
             with writing_to(folder):
                 file_in(folder, self._token, "draft").rename(file_in(folder, self._token, "manifest"))
                 sync_folder(folder)
         self._committed = True
+
+    def remove_older(self) -> None:
+        """Once every folder of the store is published."""
         self._remove("manifest", self._tokens("manifest") - {self._token})
         self._remove("pages", self._tokens("pages") - set(self._segments))
 
@@ -140,7 +164,7 @@ class Transaction:
 
     def _roll_back(self) -> None:
         if not self._committed:
-            self._discard({self._token})
+            self._discard({*self._new})
 
     def _discard(self, tokens: set[str]) -> None:
         for kind in ("manifest", "pages", "draft"):  # drafts last: they mark the rest as unfinished
@@ -154,7 +178,7 @@ class Transaction:
 
 
 @contextmanager
-def _created(folder: Path) -> Iterator[None]:
+def created(folder: Path) -> Iterator[None]:
     """Make the folder, and take it away again if it ends up empty."""
     made = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(parents=True, exist_ok=True)

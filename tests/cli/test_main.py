@@ -110,7 +110,7 @@ def test_a_bad_row_leaves_no_predictions(cli, trained):
 def test_help_lists_every_option(cli, monkeypatch, command, options):
     monkeypatch.setenv("COLUMNS", "200")
     expected = {flag(field.name) for field in dataclasses.fields(options)} | {"--quiet", "--json"}
-    assert expected - {"--callbacks"} <= set(cli(f"{command} --help").out.split())
+    assert expected - {"--callbacks", "--client"} <= set(cli(f"{command} --help").out.split())
 
 
 def test_help_imports_no_heavy_library():

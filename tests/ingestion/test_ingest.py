@@ -273,7 +273,9 @@ def test_append_keeps_the_cuts_and_reports_what_is_outside_them(store_of):
 
 
 def scratch(source, folder, reference=None, **options):
-    return scratch_store(source, StoreOptions(scratch=folder, **options), Budget.of(None), reference)
+    return scratch_store(
+        source, StoreOptions(scratch=folder, **options), Budget.of(None), reference and reference.reference
+    )
 
 
 def test_a_scratch_store_is_the_same_store_and_has_no_files(store_of, tmp_path):

@@ -1,0 +1,153 @@
+"""The driver's side of a job on a cluster: a desk on each worker, and ways to call them."""
+
+import functools
+import itertools
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+from extboost.errors import ClusterError, UsageError
+
+try:
+    import cloudpickle
+    from distributed import Client
+except ModuleNotFoundError:
+    raise UsageError(
+        "A cluster needs Dask, here and on each worker. Install it with: pip install distributed"
+    ) from None
+
+from extboost.cluster.desk import Desk, answer_of
+from extboost.cluster.messages import POLL_SECONDS, Answer, Request, WorkerLost, branches
+from extboost.options.cluster import Cluster
+from extboost.options.resources import Resources
+from extboost.runtime.progress import Advance, log
+
+_CONNECTING_SECONDS = 10
+_CLOSING_SECONDS = 1.5  # a desk that takes longer goes on closing by itself
+
+
+@contextmanager
+def crew_of(cluster: Cluster, resources: Resources | None = None) -> Iterator[Crew]:
+    """All the workers that the cluster has now. `resources` are for each of them."""
+    with ExitStack() as held:
+        client = cluster.client or held.enter_context(_connected(str(cluster.scheduler)))
+        crew = Crew(client)
+        held.callback(crew.close)
+        crew.open(Resources(memory=resources.memory, threads=resources.threads) if resources else Resources())
+        yield crew
+
+
+def _connected(address: str) -> Any:
+    try:
+        return Client(address, timeout=_CONNECTING_SECONDS, set_as_default=False, direct_to_workers=True)
+    except (OSError, ValueError, RuntimeError, TypeError) as error:
+        raise ClusterError(f"The scheduler {address} cannot be reached: {error}. Check --scheduler.") from error
+
+
+class Crew:
+    """Each function is called with a worker's `Desk` first. The loss of any worker raises `WorkerLost`."""
+
+    def __init__(self, client: Any) -> None:
+        self._client, self._desks = client, dict[str, Any]()
+        self.threads: dict[str, int] = dict(sorted(client.nthreads().items()))
+        self.addresses = list(self.threads)
+        self._keys, self._warned = itertools.count(), set[str]()
+        self._futures: dict[str, Any] = {}
+        if not self.addresses:
+            raise ClusterError("The cluster has no workers. Start some with `dask worker ADDRESS`.")
+
+    def open(self, resources: Resources) -> None:
+        client = self._client
+        for address in self.addresses:
+            self._futures[address] = client.submit(Desk, resources, actor=True, workers=[address], pure=False)
+        for address, future in self._futures.items():
+            while address not in self._desks:
+                with suppress(TimeoutError), client.as_current():  # an actor goes by the current client
+                    self._desks[address] = future.result(POLL_SECONDS)
+                self._check()
+        self.all(Desk.meet, {address: future.key for address, future in self._futures.items()})
+
+    def close(self) -> None:
+        deadline = time.monotonic() + _CLOSING_SECONDS
+        with suppress(ClusterError):
+            present = self._present()
+            closing = {at: self._call(at, "close") for at in self._desks if at in present}
+            for address, future in closing.items():
+                answer_of(future, address, max(deadline - time.monotonic(), 0.01))
+        with suppress(OSError, RuntimeError):  # without the scheduler there is nothing left to release
+            self._client.cancel(list(self._futures.values()))
+        self._desks.clear()
+        self._futures.clear()
+
+    def new_key(self) -> str:
+        """For something that the desks are to keep."""
+        return str(next(self._keys))
+
+    def each(
+        self, function: Callable[..., Any], arguments: Mapping[str, tuple[Any, ...]], advance: Advance | None = None
+    ) -> dict[str, Any]:
+        """The values from these workers, each called with its own arguments."""
+        requests = {address: cloudpickle.dumps(Request(function, own)) for address, own in arguments.items()}
+        return self._values({at: self._call(at, "run", request) for at, request in requests.items()}, advance)
+
+    def all(self, function: Callable[..., Any], *arguments: Any, advance: Advance | None = None) -> dict[str, Any]:
+        return self.each(function, dict.fromkeys(self.addresses, arguments), advance)
+
+    def one(self, function: Callable[..., Any], *arguments: Any, advance: Advance | None = None) -> Any:
+        return self.at(self.addresses[0], function, *arguments, advance=advance)
+
+    def at(self, address: str, function: Callable[..., Any], *arguments: Any, advance: Advance | None = None) -> Any:
+        return self.each(function, {address: arguments}, advance)[address]
+
+    def reduce(
+        self, addresses: Sequence[str], merge: Callable[[Any, Any], Any], function: Callable[..., Any], *arguments: Any
+    ) -> Any:
+        """The values from these workers as one. Where they are many, they merge in a tree."""
+        request = cloudpickle.dumps(Request(function, arguments, merge))
+        futures = {head: self._call(head, "run", request, rest) for head, rest in branches(addresses)}
+        return functools.reduce(merge, self._values(futures, None).values())
+
+    def _call(self, address: str, method: str, *arguments: Any) -> Any:
+        try:
+            return getattr(self._desks[address], method)(*arguments)
+        except RuntimeError as error:
+            raise WorkerLost(address) from error
+
+    def _values(self, futures: dict[str, Any], advance: Advance | None) -> dict[str, Any]:
+        answers: dict[str, Answer] = {}
+        shown = 0
+        while waiting := [address for address in futures if address not in answers]:
+            for address in waiting:
+                is_due = address == waiting[0] or futures[address].done()
+                if is_due and (answer := answer_of(futures[address], address, POLL_SECONDS)):
+                    answers[address] = self._heard(answer)
+            if waiting[0] not in answers:
+                self._check()
+            if advance:
+                counts = [answer_of(self._call(at, "progress"), at, POLL_SECONDS) for at in futures]
+                done = max(sum(count.value for count in counts if count), shown)
+                advance(done - shown)
+                shown = done
+        return {address: answers[address].value for address in futures}
+
+    def _heard(self, answer: Answer) -> Answer:
+        for warning in answer.warnings:
+            if warning not in self._warned:
+                self._warned.add(warning)
+                log.warning("%s", warning)
+        if answer.error:
+            raise answer.error
+        return answer
+
+    def _present(self) -> Mapping[str, int]:
+        try:
+            return dict(self._client.nthreads())
+        except (OSError, RuntimeError) as error:
+            raise ClusterError(f"The scheduler was lost: {error}. Start the cluster again.") from error
+
+    def _check(self) -> None:
+        present = self._present()
+        for address in self.addresses:
+            if address not in present:
+                raise WorkerLost(address)

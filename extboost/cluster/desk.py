@@ -1,0 +1,159 @@
+"""One job's place on one worker: a Dask actor that keeps its state and runs its functions."""
+
+import asyncio
+import dataclasses
+import logging
+import pickle
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from distributed import Actor, get_worker
+
+from extboost.cluster.messages import POLL_SECONDS, Answer, Request, WorkerLost, branches
+from extboost.errors import BudgetError, ClusterError, ExtboostError
+from extboost.options.resources import LEAST_MEMORY, Resources
+from extboost.runtime.budget import Budget, resident_bytes
+from extboost.runtime.progress import Advance, listening, log
+
+_DASK_SHARE = 0.7  # of a worker's memory limit; Dask pauses it at 0.8
+_SERVING_THREADS = 2
+
+
+class Desk:
+    """Its public coroutines are what Dask calls. The rest is for the functions that it runs."""
+
+    def __init__(self, resources: Resources) -> None:
+        self.worker = get_worker()
+        self.address: str = self.worker.address
+        limit, dask_limit = Budget.of(resources.memory).limit, self.worker.memory_manager.memory_limit
+        if dask_limit:
+            limit = min(limit, max(int(_DASK_SHARE * dask_limit) - resident_bytes(), LEAST_MEMORY))
+        self.budget, self.threads = Budget.of(limit), resources.threads or self.worker.state.nthreads
+        self.things: dict[str, Any] = {}  # by keys that the driver chooses
+        self.held = ExitStack()
+        self._peers: dict[str, tuple[Any, Any]] = {}
+        self._own = ThreadPoolExecutor(1, thread_name_prefix="extboost-desk")
+        self._serving = ThreadPoolExecutor(_SERVING_THREADS, thread_name_prefix="extboost-serving")
+        self._done, self._is_closed = 0, False
+        self.worker.loop.add_callback(self._close_when_abandoned, self.worker.get_current_task())
+
+    def fitted[Options: Resources](self, options: Options) -> Options:
+        return dataclasses.replace(options, memory=self.budget.limit, threads=self.threads)
+
+    def own[Data](self, share: Data) -> Data:
+        """A share of some data, ready to be opened. The partitions of a Dask DataFrame are computed by the cluster."""
+        if hasattr(type(getattr(share, "whole", None)), "to_delayed"):
+            self.worker.client  # noqa: B018 - makes it, as this process's default
+        return share
+
+    def meet(self, keys: Mapping[str, Any]) -> None:
+        """Learn the other desks' Dask keys, by address."""
+        actors = {address: Actor(Desk, address, key, self.worker) for address, key in keys.items()}
+        self._peers = {address: (actor.run, actor.serve) for address, actor in actors.items()}
+
+    def ask(self, address: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a quick function at another desk, which may be busy with one of its own."""
+        if address == self.address:
+            return function(self, *arguments)
+        future = self._peers[address][1](pickle.dumps(Request(function, arguments)))
+        while not self._is_closed:
+            if answer := answer_of(future, address, POLL_SECONDS):
+                if answer.error:
+                    raise answer.error
+                return answer.value
+        raise ClusterError("The job was stopped.")
+
+    async def run(self, request: bytes, below: tuple[str, ...] = ()) -> Answer:
+        """Carry out a request here and at the desks `below`, and merge the values."""
+        others = [(head, self._peers[head][0](request, rest)) for head, rest in branches(below)]
+        loop = asyncio.get_running_loop()
+        answer = await loop.run_in_executor(self._own, self._carry_out, request)
+        for head, future in others:
+            try:
+                other = await future
+            except OSError:
+                other = Answer(error=WorkerLost(head))
+            answer = await loop.run_in_executor(self._own, _merged, request, answer, other)
+        return answer
+
+    async def serve(self, request: bytes) -> Answer:
+        return await asyncio.get_running_loop().run_in_executor(self._serving, self._answer, request)
+
+    async def progress(self) -> Answer:
+        return Answer(self._done)
+
+    async def close(self) -> Answer:
+        if not self._is_closed:
+            self._is_closed = True
+            await asyncio.get_running_loop().run_in_executor(self._own, self._release)
+        return Answer()
+
+    async def _close_when_abandoned(self, key: str) -> None:
+        """If the driver dies, Dask drops the actor. Its locks and memory must not wait for the garbage collector."""
+        while key in self.worker.state.actors and not self._is_closed:
+            await asyncio.sleep(POLL_SECONDS)
+        await self.close()
+
+    def _release(self) -> None:
+        self._serving.shutdown()
+        self._own.shutdown(wait=False)
+        self.things.clear()
+        self._peers.clear()
+        self.held.close()
+
+    def _carry_out(self, request: bytes) -> Answer:
+        self._done, warnings = 0, _Warnings()
+        log.addHandler(warnings)
+        try:
+            with listening(self._stage):
+                return dataclasses.replace(self._answer(request), warnings=warnings.messages)
+        finally:
+            log.removeHandler(warnings)
+
+    def _answer(self, request: bytes) -> Answer:
+        try:
+            asked = pickle.loads(request)
+            return Answer(asked.function(self, *asked.arguments))
+        except BudgetError as error:
+            return Answer(error=BudgetError(f"On the worker {self.address}: {error}"))
+        except Exception as error:
+            if not isinstance(error, ExtboostError):
+                error.add_note(f"On the worker {self.address}:\n{traceback.format_exc()}")
+            return Answer(error=error)
+
+    @contextmanager
+    def _stage(self, title: str, total: int | None, unit: str) -> Iterator[Advance]:
+        def advance(amount: int, status: str = "") -> None:
+            self._done += amount
+            if self._is_closed:
+                raise ClusterError("The job was stopped.")
+
+        yield advance
+
+
+class _Warnings(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages.append(record.getMessage())
+
+
+def _merged(request: bytes, first: Answer, second: Answer) -> Answer:
+    error, warnings = first.error or second.error, first.warnings + second.warnings
+    return Answer(None if error else pickle.loads(request).merge(first.value, second.value), error, warnings)
+
+
+def answer_of(future: Any, address: str, seconds: float) -> Answer | None:
+    """An actor's answer, unless it takes longer."""
+    try:
+        answer: Answer = future.result(seconds)
+    except TimeoutError:
+        return None
+    except (OSError, KeyError) as error:  # the second if the worker has restarted, and knows no such actor
+        raise WorkerLost(address) from error
+    return answer

@@ -1,0 +1,1 @@
+"""Ingest on a cluster. It gives the rows, cuts and blocks that one machine would."""
