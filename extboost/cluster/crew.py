@@ -2,8 +2,8 @@
 
 import functools
 import itertools
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
@@ -17,7 +17,8 @@ except ModuleNotFoundError:
         "A cluster needs Dask, here and on each worker. Install it with: pip install distributed"
     ) from None
 
-from extboost.cluster.desk import Desk, answer_of
+from extboost.cluster.calls import Parcel, called
+from extboost.cluster.desk import Desk
 from extboost.cluster.messages import POLL_SECONDS, Answer, Request, WorkerLost, branches
 from extboost.options.cluster import Cluster
 from extboost.options.resources import Resources
@@ -69,12 +70,9 @@ class Crew:
         self.all(Desk.meet, {address: future.key for address, future in self._futures.items()})
 
     def close(self) -> None:
-        deadline = time.monotonic() + _CLOSING_SECONDS
         with suppress(ClusterError):
             present = self._present()
-            closing = {at: self._call(at, "close") for at in self._desks if at in present}
-            for address, future in closing.items():
-                answer_of(future, address, max(deadline - time.monotonic(), 0.01))
+            wait([self._call(address, "close") for address in self._desks if address in present], _CLOSING_SECONDS)
         with suppress(OSError, RuntimeError):  # without the scheduler there is nothing left to release
             self._client.cancel(list(self._futures.values()))
         self._desks.clear()
@@ -108,37 +106,34 @@ class Crew:
         futures = {head: self._call(head, "run", request, rest) for head, rest in branches(addresses)}
         return functools.reduce(merge, self._values(futures, None).values())
 
-    def _call(self, address: str, method: str, *arguments: Any) -> Any:
-        try:
-            return getattr(self._desks[address], method)(*arguments)
-        except RuntimeError as error:
-            raise WorkerLost(address) from error
+    def _call(self, address: str, method: str, *contents: Any) -> Future[Answer]:
+        return called(self._desks[address], address, method, Parcel(*contents), self._client.loop)
 
-    def _values(self, futures: dict[str, Any], advance: Advance | None) -> dict[str, Any]:
-        answers: dict[str, Answer] = {}
-        shown = 0
-        while waiting := [address for address in futures if address not in answers]:
-            for address in waiting:
-                is_due = address == waiting[0] or futures[address].done()
-                if is_due and (answer := answer_of(futures[address], address, POLL_SECONDS)):
-                    answers[address] = self._heard(answer)
-            if waiting[0] not in answers:
-                self._check()
+    def _values(self, futures: dict[str, Future[Answer]], advance: Advance | None) -> dict[str, Any]:
+        values, shown = dict[str, Any](), 0
+
+        def show_progress() -> None:
+            nonlocal shown
             if advance:
-                counts = [answer_of(self._call(at, "progress"), at, POLL_SECONDS) for at in futures]
-                done = max(sum(count.value for count in counts if count), shown)
-                advance(done - shown)
-                shown = done
-        return {address: answers[address].value for address in futures}
+                counts = wait([self._call(address, "progress") for address in futures], POLL_SECONDS).done
+                more = max(sum(count.result().value or 0 for count in counts) - shown, 0)
+                shown += more
+                advance(more)
 
-    def _heard(self, answer: Answer) -> Answer:
+        for address, future in futures.items():  # in order, so that the error is the first in the data
+            while not wait([future], POLL_SECONDS).done:
+                self._check()
+                show_progress()
+            values[address] = self._value(future.result())
+        show_progress()
+        return values
+
+    def _value(self, answer: Answer) -> Any:
         for warning in answer.warnings:
             if warning not in self._warned:
                 self._warned.add(warning)
                 log.warning("%s", warning)
-        if answer.error:
-            raise answer.error
-        return answer
+        return answer.unwrapped()
 
     def _present(self) -> Mapping[str, int]:
         try:

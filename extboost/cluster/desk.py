@@ -6,13 +6,14 @@ import logging
 import pickle
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from distributed import Actor, get_worker
 
-from extboost.cluster.messages import POLL_SECONDS, Answer, Request, WorkerLost, branches
+from extboost.cluster.calls import Parcel, called
+from extboost.cluster.messages import POLL_SECONDS, Answer, Request, branches
 from extboost.errors import BudgetError, ClusterError, ExtboostError
 from extboost.options.resources import LEAST_MEMORY, Resources
 from extboost.runtime.budget import Budget, resident_bytes
@@ -34,7 +35,7 @@ class Desk:
         self.budget, self.threads = Budget.of(limit), resources.threads or self.worker.state.nthreads
         self.things: dict[str, Any] = {}  # by keys that the driver chooses
         self.held = ExitStack()
-        self._peers: dict[str, tuple[Any, Any]] = {}
+        self._peers: dict[str, Actor] = {}
         self._own = ThreadPoolExecutor(1, thread_name_prefix="extboost-desk")
         self._serving = ThreadPoolExecutor(_SERVING_THREADS, thread_name_prefix="extboost-serving")
         self._done, self._is_closed = 0, False
@@ -51,41 +52,37 @@ class Desk:
 
     def meet(self, keys: Mapping[str, Any]) -> None:
         """Learn the other desks' Dask keys, by address."""
-        actors = {address: Actor(Desk, address, key, self.worker) for address, key in keys.items()}
-        self._peers = {address: (actor.run, actor.serve) for address, actor in actors.items()}
+        self._peers = {address: Actor(Desk, address, key, self.worker) for address, key in keys.items()}
 
     def ask(self, address: str, function: Callable[..., Any], *arguments: Any) -> Any:
         """Call a quick function at another desk, which may be busy with one of its own."""
         if address == self.address:
             return function(self, *arguments)
-        future = self._peers[address][1](pickle.dumps(Request(function, arguments)))
-        while not self._is_closed:
-            if answer := answer_of(future, address, POLL_SECONDS):
-                if answer.error:
-                    raise answer.error
-                return answer.value
-        raise ClusterError("The job was stopped.")
+        future = self._call(address, "serve", Parcel(pickle.dumps(Request(function, arguments))))
+        while not wait([future], POLL_SECONDS).done:
+            if self._is_closed:
+                raise ClusterError("The job was stopped.")
+        return future.result().unwrapped()
 
-    async def run(self, request: bytes, below: tuple[str, ...] = ()) -> Answer:
-        """Carry out a request here and at the desks `below`, and merge the values."""
-        others = [(head, self._peers[head][0](request, rest)) for head, rest in branches(below)]
-        loop = asyncio.get_running_loop()
+    def _call(self, address: str, method: str, parcel: Parcel) -> Future[Answer]:
+        return called(self._peers[address], address, method, parcel, self.worker.loop)
+
+    async def run(self, parcel: Parcel) -> Answer:
+        """Carry out a request here and at the desks below, and merge the values."""
+        request, loop = parcel.request, asyncio.get_running_loop()
+        others = [self._call(head, "run", Parcel(request, rest)) for head, rest in branches(parcel.below)]
         answer = await loop.run_in_executor(self._own, self._carry_out, request)
-        for head, future in others:
-            try:
-                other = await future
-            except OSError:
-                other = Answer(error=WorkerLost(head))
-            answer = await loop.run_in_executor(self._own, _merged, request, answer, other)
+        for other in others:
+            answer = await loop.run_in_executor(self._own, _merged, request, answer, await asyncio.wrap_future(other))
         return answer
 
-    async def serve(self, request: bytes) -> Answer:
-        return await asyncio.get_running_loop().run_in_executor(self._serving, self._answer, request)
+    async def serve(self, parcel: Parcel) -> Answer:
+        return await asyncio.get_running_loop().run_in_executor(self._serving, self._answer, parcel.request)
 
-    async def progress(self) -> Answer:
+    async def progress(self, _: Parcel) -> Answer:
         return Answer(self._done)
 
-    async def close(self) -> Answer:
+    async def close(self, _: Parcel) -> Answer:
         if not self._is_closed:
             self._is_closed = True
             await asyncio.get_running_loop().run_in_executor(self._own, self._release)
@@ -95,7 +92,7 @@ class Desk:
         """If the driver dies, Dask drops the actor. Its locks and memory must not wait for the garbage collector."""
         while key in self.worker.state.actors and not self._is_closed:
             await asyncio.sleep(POLL_SECONDS)
-        await self.close()
+        await self.close(Parcel())
 
     def _release(self) -> None:
         self._serving.shutdown()
@@ -146,14 +143,3 @@ class _Warnings(logging.Handler):
 def _merged(request: bytes, first: Answer, second: Answer) -> Answer:
     error, warnings = first.error or second.error, first.warnings + second.warnings
     return Answer(None if error else pickle.loads(request).merge(first.value, second.value), error, warnings)
-
-
-def answer_of(future: Any, address: str, seconds: float) -> Answer | None:
-    """An actor's answer, unless it takes longer."""
-    try:
-        answer: Answer = future.result(seconds)
-    except TimeoutError:
-        return None
-    except (OSError, KeyError) as error:  # the second if the worker has restarted, and knows no such actor
-        raise WorkerLost(address) from error
-    return answer

@@ -34,6 +34,11 @@ class Answer:
     error: BaseException | None = None
     warnings: list[str] = field(default_factory=list)
 
+    def unwrapped(self) -> Any:
+        if self.error:
+            raise self.error
+        return self.value
+
 
 def branches(addresses: Sequence[str]) -> list[tuple[str, tuple[str, ...]]]:
     """Up to FAN_IN workers to call, each with those that it is to call in turn."""
