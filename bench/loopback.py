@@ -4,8 +4,8 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -50,6 +50,17 @@ class Loopback(ExitStack):
     def kill(self, number: int) -> None:
         self.workers.pop(number).kill()
 
+    @contextmanager
+    def nannied_worker(self) -> Iterator[None]:
+        """One that is started again if it dies."""
+        nanny = self._start(self.folder / "nannied", "worker", self.address, "--nthreads", 1)
+        try:
+            self.client.wait_for_workers(len(self.workers) + 1, 60)
+            yield
+        finally:
+            nanny.terminate()
+            nanny.wait()
+
     def keep(self, *numbers: int) -> Client:
         """Have just these workers, each with one thread."""
         for number in self.workers.keys() - {*numbers}:
@@ -58,10 +69,11 @@ class Loopback(ExitStack):
             flags = ["--nthreads", 1, "--no-nanny", "--memory-limit", 0, *self._flags]
             self.workers[number] = self._start(self.home(number), "worker", self.address, *flags)
         wanted, deadline = {process.pid for process in self.workers.values()}, time.monotonic() + 60
-        while {*self.client.run(os.getpid, on_error="ignore").values()} != wanted or len(self.client.nthreads()) != len(
-            wanted
-        ):
+        while wanted != {*self.client.run(os.getpid, on_error="ignore").values()} or self._count() != len(wanted):
             if time.monotonic() > deadline:
                 raise TimeoutError(f"The workers did not start. Their logs are in {self.folder}.")
             time.sleep(0.1)
         return self.client
+
+    def _count(self) -> int:
+        return len(self.client.nthreads())

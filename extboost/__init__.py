@@ -30,6 +30,7 @@ else:
         return getattr(estimators, name)
 
 
+__version__ = "0.1.0"
 __all__ = [
     "BudgetError",
     "ClusterError",

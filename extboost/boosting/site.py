@@ -24,7 +24,9 @@ class Site:
     def __init__(self, options: BoostOptions, budget: Budget, held: ExitStack) -> None:
         self._options, self._budget, self._held = options, budget, held
         self.cluster = options if isinstance(options, Cluster) else Cluster()
-        self._crew = held.enter_context(crew_of(self.cluster, options)) if self.cluster.on_cluster else None
+        self._crew = (
+            held.enter_context(crew_of(self.cluster, options, goes_on=True)) if self.cluster.on_cluster else None
+        )
 
     def opened(self, store: Store) -> Store:
         rate = self._options.max_read_rate

@@ -53,7 +53,9 @@ def _despite_losses(data: Any, options: TrainOptions, checkpoints: Checkpoints) 
             rounds, losses = checkpoints.rounds, 1 if checkpoints.rounds > rounds else losses + 1
             if losses > _MOST_LOSSES_A_ROUND:
                 raise
-            log.warning("The worker %s was lost after %s rounds. The others take over.", lost.args[0], f"{rounds:,}")
+            log.warning(
+                "The worker %s was lost after %s rounds. Its blocks are dealt again.", lost.args[0], f"{rounds:,}"
+            )
 
 
 def _train(data: Any, options: TrainOptions, checkpoints: Checkpoints) -> Model:

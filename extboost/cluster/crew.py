@@ -1,12 +1,15 @@
 """The driver's side of a job on a cluster: a desk on each worker, and ways to call them."""
 
 import functools
+import importlib
 import itertools
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
+import extboost
 from extboost.errors import ClusterError, UsageError
 
 try:
@@ -25,18 +28,26 @@ from extboost.options.resources import Resources
 from extboost.runtime.progress import Advance, log
 
 _CONNECTING_SECONDS = 10
+_RESTARTING_SECONDS = 15
+_PATIENT_POLLS = 20  # before the user is told what is being waited for
 _CLOSING_SECONDS = 1.5  # a desk that takes longer goes on closing by itself
 
 
 @contextmanager
-def crew_of(cluster: Cluster, resources: Resources | None = None) -> Iterator[Crew]:
-    """All the workers that the cluster has now. `resources` are for each of them."""
+def crew_of(cluster: Cluster, resources: Resources | None = None, *, goes_on: bool = False) -> Iterator[Crew]:
+    """All the workers that the cluster has now. `resources` are for each of them.
+
+    If the job `goes_on` after losing a worker, the worker's nanny is first given time to replace it.
+    """
     with ExitStack() as held:
-        client = cluster.client or held.enter_context(_connected(str(cluster.scheduler)))
-        crew = Crew(client)
-        held.callback(crew.close)
-        crew.open(Resources(memory=resources.memory, threads=resources.threads) if resources else Resources())
-        yield crew
+        crew = Crew(cluster.client or held.enter_context(_connected(str(cluster.scheduler))))
+        try:
+            with closing(crew):
+                crew.open(Resources(memory=resources.memory, threads=resources.threads) if resources else Resources())
+                yield crew
+        except WorkerLost as lost:
+            crew.await_replacement(lost.args[0], _RESTARTING_SECONDS * goes_on)
+            raise
 
 
 def _connected(address: str) -> Any:
@@ -51,23 +62,52 @@ class Crew:
 
     def __init__(self, client: Any) -> None:
         self._client, self._desks = client, dict[str, Any]()
-        self.threads: dict[str, int] = dict(sorted(client.nthreads().items()))
+        if client.status != "running":
+            raise ClusterError("The Dask client has been closed. Give client= an open one, or use scheduler=.")
+        self.threads: dict[str, int] = dict(sorted(self._present().items()))
         self.addresses = list(self.threads)
         self._keys, self._warned = itertools.count(), set[str]()
         self._futures: dict[str, Any] = {}
+        self._has_nannies = False
         if not self.addresses:
             raise ClusterError("The cluster has no workers. Start some with `dask worker ADDRESS`.")
 
     def open(self, resources: Resources) -> None:
         client = self._client
+        self._refuse_other_versions()
         for address in self.addresses:
             self._futures[address] = client.submit(Desk, resources, actor=True, workers=[address], pure=False)
         for address, future in self._futures.items():
-            while address not in self._desks:
+            for poll in itertools.count():
                 with suppress(TimeoutError), client.as_current():  # an actor goes by the current client
                     self._desks[address] = future.result(POLL_SECONDS)
+                    break
                 self._check()
+                if poll == _PATIENT_POLLS:
+                    log.warning("Waiting for the worker %s, which is busy, or paused for want of memory.", address)
         self.all(Desk.meet, {address: future.key for address, future in self._futures.items()})
+
+    def _refuse_other_versions(self) -> None:
+        """A worker shuts down if it is sent a class that it cannot import. A lambda travels whole."""
+        found = self._client.run(
+            lambda dask_worker: (importlib.import_module("extboost").__version__, dask_worker.nanny),
+            workers=self.addresses,
+            on_error="return",
+        )
+        for address, answer in found.items():
+            if isinstance(answer, OSError):
+                raise WorkerLost(address)
+            if isinstance(answer, Exception) or answer[0] != extboost.__version__:
+                has = f"cannot import it ({answer})" if isinstance(answer, Exception) else f"has {answer[0]}"
+                raise ClusterError(
+                    f"Every worker needs extboost {extboost.__version__}, but {address} {has}. Install it there."
+                )
+            self._has_nannies |= bool(answer[1])
+
+    def await_replacement(self, lost: str, seconds: float) -> None:
+        deadline = time.monotonic() + seconds * self._has_nannies
+        while len(self._present().keys() - {lost}) < len(self.addresses) and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
 
     def close(self) -> None:
         with suppress(ClusterError):
@@ -138,8 +178,8 @@ class Crew:
     def _present(self) -> Mapping[str, int]:
         try:
             return dict(self._client.nthreads())
-        except (OSError, RuntimeError) as error:
-            raise ClusterError(f"The scheduler was lost: {error}. Start the cluster again.") from error
+        except (OSError, RuntimeError, AttributeError) as error:  # the last once the client has given it up
+            raise ClusterError("The scheduler was lost. Start the cluster again.") from error
 
     def _check(self) -> None:
         present = self._present()

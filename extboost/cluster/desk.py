@@ -10,11 +10,12 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import cloudpickle
 from distributed import Actor, get_worker
 
 from extboost.cluster.calls import Parcel, called
 from extboost.cluster.messages import POLL_SECONDS, Answer, Request, branches
-from extboost.errors import BudgetError, ClusterError, ExtboostError
+from extboost.errors import BudgetError, ClusterError, ExtboostError, StoreError
 from extboost.options.resources import LEAST_MEMORY, Resources
 from extboost.runtime.budget import Budget, resident_bytes
 from extboost.runtime.progress import Advance, listening, log
@@ -114,12 +115,16 @@ class Desk:
         try:
             asked = pickle.loads(request)
             return Answer(asked.function(self, *asked.arguments))
-        except BudgetError as error:
-            return Answer(error=BudgetError(f"On the worker {self.address}: {error}"))
-        except Exception as error:
-            if not isinstance(error, ExtboostError):
-                error.add_note(f"On the worker {self.address}:\n{traceback.format_exc()}")
+        except (BudgetError, StoreError) as error:
+            return Answer(error=type(error)(f"On the worker {self.address}: {error}"))
+        except ExtboostError as error:
             return Answer(error=error)
+        except Exception as error:
+            error.add_note(where := f"On the worker {self.address}:\n{traceback.format_exc()}")
+            try:
+                return Answer(error=pickle.loads(cloudpickle.dumps(error)))
+            except Exception:  # Dask would never answer
+                return Answer(error=ClusterError(where))
 
     @contextmanager
     def _stage(self, title: str, total: int | None, unit: str) -> Iterator[Advance]:

@@ -1,6 +1,8 @@
 """Checking that the rows of each query are together, in bounded memory."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import count, takewhile
+from typing import Any
 
 import numpy as np
 
@@ -62,19 +64,29 @@ class QueryLog:
             self._tickets.append(self._spool.put([np.hstack(self._held)]))
             self._held, self._spooled = [], self._queries
 
-    def _records(self) -> Iterator[np.ndarray]:
-        for ticket in self._tickets:
+    def record(self, number: int) -> np.ndarray | None:
+        """One piece of the log, or None past the last."""
+        if number < len(self._tickets):
             assert self._spool
-            yield self._spool.get(ticket)[0].reshape(2, -1)
-        yield from self._held
+            return self._spool.get(self._tickets[number])[0].reshape(2, -1)
+        return np.hstack(self._held) if number == len(self._tickets) and self._held else None
+
+    def absorb(self, record: Callable[[int], np.ndarray | None]) -> None:
+        """Take in another log, given its `record`."""
+        for ids, rows in _all(record):
+            self._note(ids, rows)
 
     def first_repeat(self) -> int | None:
         """The first row that starts a query whose id was seen before."""
         parts = np.uint64(1 + self._queries * _BYTES_PER_ID // max(self._workspace.memory, 1))
         repeats = []
         for part in range(parts):
-            ids, rows = np.hstack([record[:, record[0] % parts == part] for record in self._records()])
+            ids, rows = np.hstack([record[:, record[0] % parts == part] for record in _all(self.record)])
             order = np.argsort(ids, kind="stable")
             again = rows[order[1:][ids[order[1:]] == ids[order[:-1]]]]
             repeats += [int(again.min()) - 1] if len(again) else []
         return min(repeats, default=None)
+
+
+def _all(record: Callable[[int], Any]) -> Iterator[np.ndarray]:
+    return takewhile(lambda each: each is not None, map(record, count()))

@@ -10,6 +10,7 @@ import numpy as np
 from extboost.errors import DataError
 from extboost.options.reading import Reading
 from extboost.sources.memory import TablePart, is_table
+from extboost.sources.open import is_dask_frame
 from extboost.sources.source import Listed, Source
 
 
@@ -17,6 +18,8 @@ def is_array(data: Any) -> bool:
     """Whether this is an `X` as scikit-learn knows it, and not a store, a path or a run of batches."""
     if isinstance(data, list | tuple):
         return not any(isinstance(first, str | os.PathLike) or is_table(first) for first in data[:1])
+    if is_dask_frame(data):
+        return False
     return hasattr(type(data), "__array__") or hasattr(type(data), "tocsr")
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Generator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,7 +40,6 @@ class Scored:
     read: int
     passed: int
     labelled: int
-    queries: tuple[int, ...]  # the hashes of the first and the last, if a metric ranks
     condition: Condition | None
 
     def report(self, metrics: Sequence[Metric]) -> dict[str, Any]:
@@ -62,12 +61,11 @@ def evaluate(model: Model, data: Any, options: EvaluateOptions) -> dict[str, Any
     if options.on_cluster:
         return cluster_scored(model, data, options).report(metrics)
     reader = reader_of(model, data, options, metrics)
-    with ExitStack() as stack:
+    with Workspace(options, Budget.of(options.memory)) as workspace:
         breakdown = None
         if reader.segments is not None:
-            workspace = stack.enter_context(Workspace(options, Budget.of(options.memory)))
             breakdown = Breakdown(reader.segments, metrics, Totals(model.task, weighted=bool(reader.weight)), workspace)
-        report = scored(reader, metrics, options, breakdown).report(metrics)
+        report = scored(reader, metrics, QueryLog(str(reader.group), workspace), breakdown).report(metrics)
         return report | breakdown.report() if breakdown else report
 
 
@@ -76,30 +74,26 @@ def reader_of(model: Model, data: Any, options: EvaluateOptions, metrics: Sequen
 
 
 def scored(
-    reader: Labelled, metrics: Sequence[Metric], options: EvaluateOptions, breakdown: Breakdown | None = None
+    reader: Labelled, metrics: Sequence[Metric], queries: QueryLog, breakdown: Breakdown | None = None
 ) -> Scored:
     totals: list[Any] = [0.0] * len(metrics)
-    queries: tuple[int, ...] = ()
-    with closing(_by_query(reader, metrics, options) if reader.group else _by_batch(reader, metrics)) as pieces:
+    with closing(_by_query(reader, metrics, queries) if reader.group else _by_batch(reader, metrics)) as pieces:
         for rows, sums in pieces:
             totals = [total + piece for total, piece in zip(totals, sums, strict=True)]
-            if len(rows.query):
-                queries = (queries[0] if queries else int(rows.query[0]), int(rows.query[-1]))
             if breakdown:
                 breakdown.add(rows)
     name, counts = reader.scorer.source.name, (reader.read, reader.passed, reader.labelled)
-    return Scored(name, reader.label.name, reader.weight, totals, *counts, queries, reader.condition)
+    return Scored(name, reader.label.name, reader.weight, totals, *counts, reader.condition)
 
 
 def _by_batch(reader: Labelled, metrics: Sequence[Metric]) -> Pieces:
     return reader.map(lambda rows, _: (rows, rows.sums(metrics)))
 
 
-def _by_query(reader: Labelled, metrics: Sequence[Metric], options: EvaluateOptions) -> Pieces:
+def _by_query(reader: Labelled, metrics: Sequence[Metric], queries: QueryLog) -> Pieces:
     """Hold back each batch's last query until it has ended, and check the queries as ingest does."""
     held = None
-    with Workspace(options, Budget.of(options.memory)) as workspace, closing(reader.map(lambda *both: both)) as pieces:
-        queries = QueryLog(str(reader.group), workspace)
+    with closing(reader.map(lambda *both: both)) as pieces:
         for rows, ids in pieces:
             if ids.rows:
                 queries.add(ids)

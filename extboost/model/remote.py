@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from extboost.cluster.crew import Crew, crew_of
 from extboost.cluster.desk import Desk
 from extboost.cluster.messages import portable
 from extboost.errors import DataError
+from extboost.ingestion.queries import QueryLog
 from extboost.ingestion.workspace import Spool, Workspace
 from extboost.losses.metrics import metrics_for
 from extboost.model.drift import Drift
@@ -25,7 +26,7 @@ from extboost.options.scoring import EvaluateOptions, PredictOptions, ScoreOptio
 from extboost.runtime.progress import stage
 from extboost.sources.open import Share, shares_of
 
-_KEY = "predictions"
+_KEY = "scored"
 _DRIVERS_BYTES = 72  # for each value: pieces are sized so that the driver can write them as text
 
 
@@ -55,12 +56,13 @@ def _each_share(
 
 def cluster_scored(model: Model, data: Any, options: EvaluateOptions) -> Scored:
     with crew_of(options, options) as crew:
-        shares: list[Scored] = list(_each_share(crew, "Evaluating", _evaluate, model, data, options)[0].values())
-    if any(first[-1] == second[0] for first, second in pairwise(share.queries for share in shares if share.queries)):
-        raise DataError(
-            f"A query of {shares[0].source_name} runs from one file or partition into the next, and so cannot be "
-            "ranked by one worker. Keep each query within one, or leave out --scheduler."
-        )
+        by_worker: dict[str, Scored] = _each_share(crew, "Evaluating", _evaluate, model, data, options)[0]
+        shares = list(by_worker.values())
+        if crew.one(_is_a_query_divided, list(by_worker), portable(options)):
+            raise DataError(
+                f"A query of {shares[0].source_name} is in the files or partitions of two workers, and so cannot be "
+                "ranked whole. Sort the data by query, and keep each query within one file."
+            )
     counts = {name: sum(getattr(share, name) for share in shares) for name in ("read", "passed", "labelled")}
     totals = [sum(sums) for sums in zip(*(share.totals for share in shares), strict=True)]
     return replace(shares[0], totals=totals, **counts)  # type: ignore[arg-type]
@@ -124,7 +126,20 @@ def _outcome(value: Any, scorer: Scorer) -> _Outcome:
 def _evaluate(desk: Desk, share: Share, model: Model, options: EvaluateOptions) -> _Outcome:
     options, metrics = desk.fitted(options), metrics_for(options.metric, model.task, has_queries=True)
     reader = reader_of(model, desk.own(share), options, metrics)
-    return _outcome(scored(reader, metrics, options), reader.scorer)
+    desk.things[_KEY] = queries = QueryLog(str(reader.group), desk.held.enter_context(Workspace(options, desk.budget)))
+    return _outcome(scored(reader, metrics, queries), reader.scorer)
+
+
+def _is_a_query_divided(desk: Desk, addresses: list[str], options: EvaluateOptions) -> bool:
+    with Workspace(desk.fitted(options), desk.budget) as workspace:
+        queries = QueryLog("", workspace)
+        for address in addresses:
+            queries.absorb(partial(desk.ask, address, _query_record))
+        return queries.record(0) is not None and queries.first_repeat() is not None
+
+
+def _query_record(desk: Desk, number: int) -> Any:
+    return desk.things[_KEY].record(number)
 
 
 def _keep(desk: Desk, options: ScoreOptions, pieces: Iterable[tuple[list[Any], Any]]) -> list[int]:

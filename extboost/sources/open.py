@@ -30,9 +30,11 @@ class Share:
 
 
 def shares_of(data: Any, workers: int) -> list[Share]:
-    """One for each worker, or a single one for tables, which would otherwise be sent to all."""
-    if _is_dask_frame(data):
+    """One for each worker, or a single one for tables, which are not divided."""
+    if is_dask_frame(data):
         return [Share(data, index, workers) for index in range(workers)]
+    if isinstance(data, Source) and data.in_memory:
+        return [Share(data, 0, 1)]
     items = [data] if _is_path(data) or is_table(data) else data
     if isinstance(items, list | tuple) and items and "-" not in filter(_is_path, items):
         if all(map(_is_path, items)):
@@ -53,7 +55,7 @@ def open_source(data: Any, reading: Reading) -> Source:
         return data
     if isinstance(data, Share):
         return open_source(data.whole, reading).share(data.index, data.count)
-    if _is_dask_frame(data):
+    if is_dask_frame(data):
         openers = [partial(_partition, each, number, reading) for number, each in enumerate(data.to_delayed(), 1)]
         return Source("The Dask DataFrame", Computed(openers))
     if is_table(data):
@@ -73,7 +75,7 @@ def _is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def _is_dask_frame(data: Any) -> bool:
+def is_dask_frame(data: Any) -> bool:
     return hasattr(type(data), "to_delayed") and hasattr(type(data), "columns")
 
 

@@ -89,7 +89,7 @@ class Source:
         self.is_columnar = self.cheap and first.is_columnar
         self._parts = parts
         self._first = first.outline()
-        self._in_memory = isinstance(first, TablePart)
+        self.in_memory = isinstance(first, TablePart)
         self._findings: dict[str, Finding] = {}
 
     def share(self, index: int, count: int) -> Source:
@@ -168,7 +168,7 @@ class Source:
             step = _SURVEYED_TOGETHER if self.is_columnar else len(named)
             for start in range(0, len(named), step):
                 self._findings |= survey(self._parts.peek(), named[start : start + step])
-            if not self._in_memory:
+            if not self.in_memory:
                 pa.default_memory_pool().release_unused()  # or what the survey freed would count against the budget
         for name in unknown:  # the numbered columns of a sparse source
             self._findings.setdefault(name, Finding(Kind.NUMBER, "double"))

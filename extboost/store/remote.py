@@ -74,23 +74,34 @@ def dealt(store: Store, crew: Crew, cluster: Cluster, rate: str | int | None) ->
 
 
 def _find(crew: Crew, folders: Sequence[Path]) -> tuple[Identity, Reach]:
-    """The newest store of which every shard is within some worker's reach."""
-    identities: dict[str, Identity] = {}
-    reaches: dict[str, dict[str, dict[int, Path]]] = {}
-    for address, found in crew.all(_identities, folders).items():
-        for folder, identity in found:
-            identities[identity.token] = identity
-            reaches.setdefault(identity.token, {}).setdefault(address, {})[identity.shard] = folder
-    problems = [f"No worker finds a store in {', '.join(map(str, folders))}. Check --shards, or run `extboost ingest`."]
-    for identity in sorted(identities.values(), key=lambda each: -each.generation):
-        reached = {*own for own in reaches[identity.token].values()}
-        if not (absent := [name for shard, name in enumerate(identity.folders) if shard not in reached]):
-            return identity, reaches[identity.token]
-        problems.append(
-            f"No worker can reach what was written to {', '.join(absent)}, one of the store's "
-            f"{len(identity.folders)} shards. Start a worker that can, and check --shards."
+    """The newest store that is in every folder which holds any. One that still has a draft is not there yet."""
+    found = crew.all(_identities, folders)
+    unfinished = {*drafts for _, drafts in found.values()}
+    held: dict[tuple[str, Path], dict[str, Identity]] = {}
+    for address, (manifests, _) in found.items():
+        for folder, identity in manifests:
+            if identity.token not in unfinished:
+                held.setdefault((address, folder), {})[identity.token] = identity
+    if not held:
+        names = ", ".join(map(str, folders))
+        raise StoreError(f"No worker finds a store in {names}. Check --shards, or run `extboost ingest`.")
+    (first, common), *_ = held.items()
+    for place, identities in held.items():
+        if not (common := {token: identity for token, identity in common.items() if token in identities}):
+            raise StoreError(
+                f"{place[1]} on {place[0]} is from another ingest than {first[1]} on {first[0]}. "
+                "Remove the outdated one, or ingest again with --overwrite."
+            )
+    newest, reach = max(common.values(), key=lambda identity: identity.generation), dict[str, dict[int, Path]]()
+    for (address, folder), identities in held.items():
+        reach.setdefault(address, {})[identities[newest.token].shard] = folder
+    reached = {*own for own in reach.values()}
+    if absent := [name for shard, name in enumerate(newest.folders) if shard not in reached]:
+        raise StoreError(
+            f"No worker can reach what was written to {', '.join(absent)}, of the store's "
+            f"{len(newest.folders)} shards. Start a worker that can, and check --shards."
         )
-    raise StoreError(problems[min(len(problems) - 1, 1)])
+    return newest, reach
 
 
 def _dealt(store: Store, reach: Sequence[Mapping[int, Path]], threads: Sequence[int]) -> np.ndarray:
@@ -129,13 +140,15 @@ def view_at(desk: Desk, store: str, features: np.ndarray | None, picks: str | No
     return View(desk.things[store], features, None if picks is None else desk.things[picks], part)
 
 
-def _identities(desk: Desk, folders: Sequence[Path]) -> list[tuple[Path, Identity]]:
-    found = []
+def _identities(desk: Desk, folders: Sequence[Path]) -> tuple[list[tuple[Path, Identity]], set[str]]:
+    """Those of the manifests, and the tokens of the drafts."""
+    found, drafts = [], set[str]()
     for folder in folders:
         with suppress(FileNotFoundError, NotADirectoryError, PermissionError):  # it may be another machine's
             manifests = [file_in(folder, token, "manifest") for token in tokens_in(folder, "manifest")]
             found += [(folder.absolute(), read_identity(manifest)) for manifest in manifests]
-    return found
+            drafts.update(tokens_in(folder, "draft"))
+    return found, drafts
 
 
 def _read(desk: Desk, manifest: Path) -> Contents:

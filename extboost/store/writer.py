@@ -1,5 +1,6 @@
 """Writing blocks to data files, and publishing them as a store."""
 
+import errno
 import os
 import secrets
 from collections.abc import Iterator, Sequence
@@ -25,9 +26,8 @@ def writing_to(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise StoreError(
-            f"Cannot write to {folder}: {error.strerror or error}. Free some space, or choose another folder."
-        ) from error
+        remedy = "Free some space, or choose" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Choose"
+        raise StoreError(f"Cannot write to {folder}: {error.strerror or error}. {remedy} another folder.") from error
 
 
 class BlockWriter:

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+from distributed import Client
+from sklearn.base import clone
 
 import extboost
-from extboost import ClusterError, DataError, StoreError, UsageError
+from extboost import ClusterError, DataError, ExtBoostClassifier, StoreError, UsageError
 from tests.cluster.conftest import reading, saved
 
 QUICK = {"rounds": 3, "max_depth": 4}
@@ -104,8 +106,61 @@ def test_a_query_across_workers_is_not_ranked_in_halves(client, tmp_path):
         return model.evaluate(paths, client=client)["metrics"]
 
     assert cut_at(20) == pytest.approx(model.evaluate(rows)["metrics"])
-    with pytest.raises(DataError, match="runs from one file"):
+    with pytest.raises(DataError, match="partitions of two workers"):
         cut_at(25)
+    rows.loc[30:, "q"] = 0
+    with pytest.raises(DataError, match="partitions of two workers"):
+        cut_at(20)
+
+
+def test_an_outdated_store_on_a_returning_worker_is_never_used(cluster, table):
+    def ingest(rows, *workers):
+        client = cluster.keep(*workers)
+        extboost.ingest(table[:rows], shards="dated", overwrite=True, client=client, **reading("y"))
+        return client
+
+    client = ingest(100, 0)
+    assert extboost.open_store("dated", client=ingest(9000, 1)).rows == 9000
+    with pytest.raises(StoreError, match="from another ingest"):
+        extboost.open_store("dated", client=cluster.keep(0, 1))
+    assert extboost.open_store("dated", client=ingest(8000, 0, 1)).rows == 8000
+    (manifest,) = (cluster.home(0) / "dated").glob("*.manifest")
+    manifest.rename(manifest.with_suffix(".draft"))  # as if the driver had died while publishing
+    with pytest.raises(StoreError, match="No worker finds a store"):
+        extboost.open_store("dated", client=client)
+
+
+def test_estimators_fit_there(client, cluster, table):
+    frame = table[:9000].select(["smooth", "colour", "liked"]).to_pandas()
+    features, spread = frame[["smooth", "colour"]], dd.from_pandas(frame, 3)
+    expected = ExtBoostClassifier(**QUICK).fit(features, frame["liked"]).predict_proba(features)
+    for options, data in (({}, (features, frame["liked"])), ({"label": "liked"}, (spread,))):
+        fitted = clone(ExtBoostClassifier(scheduler=cluster.address, **options, **QUICK)).fit(*data)
+        assert fitted.model_.summary["workers"] == 2
+        np.testing.assert_array_equal(fitted.predict_proba(features), expected)
+
+
+def test_a_worker_with_another_version_is_named(client, files, monkeypatch):
+    monkeypatch.setattr(extboost, "__version__", "99")
+    with pytest.raises(ClusterError, match="needs extboost 99, but tcp"):
+        extboost.train(files, label="y", client=client)
+
+
+def test_errors_in_a_users_function_reach_the_driver(client, table):
+    class Awkward(Exception):
+        def __init__(self, first, second):
+            super().__init__(first + second)
+
+    def raising(kind, *words):
+        def objective(*_):
+            raise kind(*words)
+
+        extboost.train(table[:100], objective=objective, client=client, **reading("y"))
+
+    with pytest.raises(ZeroDivisionError, match="plain"):
+        raising(ZeroDivisionError, "plain")
+    with pytest.raises(ClusterError, match="cannot be pickled"):
+        raising(Awkward, "cannot be ", "pickled")
 
 
 def command(cluster, line):
@@ -141,6 +196,9 @@ def test_a_killed_driver_leaves_the_workers_free(client, cluster, files):
     assert extboost.ingest(files, label="y", shards="killed", client=client).rows
 
 
-def test_a_cluster_without_workers_is_an_error(cluster, files):
+def test_a_closed_client_or_a_cluster_without_workers_is_an_error(cluster, files):
+    (closed := Client(cluster.address, set_as_default=False)).close()
+    with pytest.raises(ClusterError, match="has been closed"):
+        extboost.train(files, label="y", client=closed)
     with pytest.raises(ClusterError, match="no workers"):
         extboost.train(files, label="y", client=cluster.keep())

@@ -1,6 +1,8 @@
 """On any number of workers, and whatever happens to them, the model is that of one machine."""
 
+import os
 import shutil
+import signal
 import threading
 
 import pytest
@@ -128,3 +130,16 @@ def test_a_shard_out_of_reach_stops_it_with_a_checkpoint(cluster, local, tmp_pat
     cluster.keep(0, 1)
     assert extboost.train(remote, **options).summary["rounds"] < QUICK["rounds"]
     assert (tmp_path / "m.json").read_bytes() == expected
+
+
+def test_a_nanny_is_given_time_to_replace_the_only_worker(cluster, local, tmp_path):
+    (store, expected), client = local["softmax"], cluster.keep()
+
+    def kill_once(end):
+        if end.round == 1:
+            (pid,) = client.run(os.getpid).values()
+            os.kill(pid, signal.SIGKILL)
+
+    with cluster.nannied_worker():
+        model = extboost.train(store, client=client, callbacks=kill_once, **JOBS["softmax"][1], **QUICK)
+    assert saved(model, tmp_path) == expected
