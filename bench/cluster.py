@@ -5,6 +5,8 @@
 speed    two workers, beside a local run with two threads and `xgboost.dask` on the same workers. Times are of training
          alone: XGBoost's is its call less that of a call for no rounds, which builds its matrix.
 scaling  1, 2 and 4 workers, each with a folder of its own at a SIMULATED read rate, and with every page streamed.
+
+Times are of all the rounds (two, in scaling). Passes and bytes are of one round, for all workers together.
 """
 
 import argparse
@@ -61,7 +63,7 @@ def speed(cluster: Loopback, source: Path, args: argparse.Namespace) -> Figures:
         runs[name]["prepare_seconds"] = seconds
     ours = runs["cluster"]["seconds"]
     return {
-        "a_round": [
+        "runs": [
             {"trainer": name, **run, "over_cluster": measure.ratio(run["seconds"], ours)} for name, run in runs.items()
         ]
     }
@@ -84,7 +86,7 @@ def scaling(cluster: Loopback, source: Path, args: argparse.Namespace) -> Figure
         timed(store, 1)  # compiles
         run = partial(timed, store, 2, max_read_rate=args.rate)
         rows.append({"workers": workers, **measure.side_by_side({"": run}, args.repeats)[""]})
-    return {"a_round": [row | {"speed_up": measure.ratio(rows[0]["seconds"], row["seconds"])} for row in rows]}
+    return {"runs": [row | {"speed_up": measure.ratio(rows[0]["seconds"], row["seconds"])} for row in rows]}
 
 
 def main() -> None:
