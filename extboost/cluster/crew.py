@@ -74,7 +74,7 @@ class Crew:
 
     def open(self, resources: Resources) -> None:
         client = self._client
-        self._refuse_other_versions()
+        self._has_nannies = any(self._checked_workers())
         for address in self.addresses:
             self._futures[address] = client.submit(Desk, resources, actor=True, workers=[address], pure=False)
         for address, future in self._futures.items():
@@ -87,8 +87,11 @@ class Crew:
                     log.warning("Waiting for the worker %s, which is busy, or paused for want of memory.", address)
         self.all(Desk.meet, {address: future.key for address, future in self._futures.items()})
 
-    def _refuse_other_versions(self) -> None:
-        """A worker shuts down if it is sent a class that it cannot import. A lambda travels whole."""
+    def _checked_workers(self) -> list[str | None]:
+        """Each one's nanny, once all are known to have this version.
+
+        A worker shuts down if it is sent a class that it cannot import. A lambda travels whole.
+        """
         found = self._client.run(
             lambda dask_worker: (importlib.import_module("extboost").__version__, dask_worker.nanny),
             workers=self.addresses,
@@ -102,7 +105,7 @@ class Crew:
                 raise ClusterError(
                     f"Every worker needs extboost {extboost.__version__}, but {address} {has}. Install it there."
                 )
-            self._has_nannies |= bool(answer[1])
+        return [nanny for _, nanny in found.values()]
 
     def await_replacement(self, lost: str, seconds: float) -> None:
         deadline = time.monotonic() + seconds * self._has_nannies

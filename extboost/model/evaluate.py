@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Generator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,11 +61,12 @@ def evaluate(model: Model, data: Any, options: EvaluateOptions) -> dict[str, Any
     if options.on_cluster:
         return cluster_scored(model, data, options).report(metrics)
     reader = reader_of(model, data, options, metrics)
-    with Workspace(options, Budget.of(options.memory)) as workspace:
+    with ExitStack() as stack:
         breakdown = None
         if reader.segments is not None:
+            workspace = stack.enter_context(Workspace(options, Budget.of(options.memory)))
             breakdown = Breakdown(reader.segments, metrics, Totals(model.task, weighted=bool(reader.weight)), workspace)
-        report = scored(reader, metrics, QueryLog(str(reader.group), workspace), breakdown).report(metrics)
+        report = scored(reader, metrics, query_log(reader, options, stack), breakdown).report(metrics)
         return report | breakdown.report() if breakdown else report
 
 
@@ -73,11 +74,18 @@ def reader_of(model: Model, data: Any, options: EvaluateOptions, metrics: Sequen
     return Labelled(model, Scorer(model, data, options), options, any(metric.needs_queries for metric in metrics))
 
 
+def query_log(reader: Labelled, options: EvaluateOptions, held: ExitStack) -> QueryLog | None:
+    """Only if a metric ranks."""
+    if not reader.group:
+        return None
+    return QueryLog(str(reader.group), held.enter_context(Workspace(options, Budget.of(options.memory))))
+
+
 def scored(
-    reader: Labelled, metrics: Sequence[Metric], queries: QueryLog, breakdown: Breakdown | None = None
+    reader: Labelled, metrics: Sequence[Metric], queries: QueryLog | None, breakdown: Breakdown | None = None
 ) -> Scored:
     totals: list[Any] = [0.0] * len(metrics)
-    with closing(_by_query(reader, metrics, queries) if reader.group else _by_batch(reader, metrics)) as pieces:
+    with closing(_by_query(reader, metrics, queries) if queries else _by_batch(reader, metrics)) as pieces:
         for rows, sums in pieces:
             totals = [total + piece for total, piece in zip(totals, sums, strict=True)]
             if breakdown:

@@ -17,7 +17,7 @@ from extboost.ingestion.queries import QueryLog
 from extboost.ingestion.workspace import Spool, Workspace
 from extboost.losses.metrics import metrics_for
 from extboost.model.drift import Drift
-from extboost.model.evaluate import Scored, reader_of, scored
+from extboost.model.evaluate import Scored, query_log, reader_of, scored
 from extboost.model.model import Model
 from extboost.model.output_tables import Tables
 from extboost.model.predict import answer_for, pieces_of
@@ -126,11 +126,13 @@ def _outcome(value: Any, scorer: Scorer) -> _Outcome:
 def _evaluate(desk: Desk, share: Share, model: Model, options: EvaluateOptions) -> _Outcome:
     options, metrics = desk.fitted(options), metrics_for(options.metric, model.task, has_queries=True)
     reader = reader_of(model, desk.own(share), options, metrics)
-    desk.things[_KEY] = queries = QueryLog(str(reader.group), desk.held.enter_context(Workspace(options, desk.budget)))
+    desk.things[_KEY] = queries = query_log(reader, options, desk.held)
     return _outcome(scored(reader, metrics, queries), reader.scorer)
 
 
 def _is_a_query_divided(desk: Desk, addresses: list[str], options: EvaluateOptions) -> bool:
+    if desk.things[_KEY] is None:  # no metric ranks
+        return False
     with Workspace(desk.fitted(options), desk.budget) as workspace:
         queries = QueryLog("", workspace)
         for address in addresses:
