@@ -76,8 +76,7 @@ class Booster:
 
     def _grow(self) -> Forest:
         objective, options = self._objective, self._options
-        step = objective.default_max_delta_step if options.max_delta_step is None else options.max_delta_step
-        forest = Forest(self._bin_map, objective.outputs, step)
+        forest = Forest(self._bin_map, objective.outputs, options.max_delta_step or 0.0)
         eligible = Eligible(forest, options, self._groups, self._round)
         self._grower.grow(forest, eligible, functools.partial(self._fill, forest, eligible.words))
         return forest

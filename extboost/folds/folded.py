@@ -33,7 +33,7 @@ class Folded(Objective):
     def __init__(self, task: Task, folds: Sequence[Fold]) -> None:
         single = task.objective
         super().__init__(single.options, single.outputs * len(folds))
-        self.default_max_delta_step, self.needs_preparing = single.default_max_delta_step, single.needs_preparing
+        self.needs_preparing = single.needs_preparing
         self.folds, self._each = folds, single.outputs
         self.tasks = [dataclasses.replace(task, objective=copy.copy(single)) for _ in folds]
 

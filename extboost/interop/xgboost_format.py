@@ -108,7 +108,7 @@ def _objective(objective: Objective) -> dict[str, Any]:
     elif isinstance(objective, Quantile):
         options = {"quantile_alpha": objective.levels}
     elif isinstance(objective, Poisson) and options["max_delta_step"] is None:
-        options = {"max_delta_step": objective.default_max_delta_step}
+        options = {"max_delta_step": 0}
     elif isinstance(objective, Pairwise):
         return {"name": name, "lambdarank_param": _texts(options) | {"lambdarank_pair_method": "topk"}}
     return {"name": name, _OPTION_GROUPS.get(name, "reg_loss_param"): _texts(options)}

@@ -24,8 +24,8 @@ class Logistic(Objective):
         log_odds = math.log(share / (1 - share))
         if offset_size:
             return np.array([self._minimise(total, log_odds - offset)])
-        # With scale_pos_weight, XGBoost starts from one Newton step.
-        return np.array([log_odds if self.options.scale_pos_weight == 1 else self._newton_step(total, 0.0)])
+        scale = self.options.scale_pos_weight
+        return np.array([log_odds if scale == 1 else self._minimise(total, log_odds + math.log(scale))])
 
     def _minimise(self, total: LabelTotal, intercept: float) -> float:
         reach, previous = 1.0, 0.0

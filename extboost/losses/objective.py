@@ -56,7 +56,6 @@ class Objective(ABC):
 
     name: ClassVar[str]
     default_metric: str
-    default_max_delta_step = 0.0
     needs_preparing = False
     label_range = LabelRange()
     own_options: tuple[str, ...] = ()  # the fields of LossOptions that it reads, saved with the model

@@ -147,7 +147,7 @@ def softmax_losses(label: Floats, margins: Floats, total: Floats, shortfall: Flo
 
 @kernel
 def softmax_gradients(label: Floats, margins: Floats, spare: Floats, gradient: Floats, hessian: Floats) -> None:
-    """`spare` is (2, rows) scratch."""
+    """The hessian is XGBoost's: the gradient's size. `spare` is (2, rows) scratch."""
     classes, rows = margins.shape
     highest, total = spare[0], spare[1]
     _start_softmax(margins, highest, total)
@@ -159,27 +159,19 @@ def softmax_gradients(label: Floats, margins: Floats, spare: Floats, gradient: F
     for k in range(classes):
         for row in range(rows):
             p = gradient[k, row] / total[row]
-            curvature = 2.0 * p * (1.0 - p)
-            gradient[k, row] = p - (1.0 if label[row] == k else 0.0)
-            hessian[k, row] = curvature if curvature > _LEAST_HESSIAN else _LEAST_HESSIAN
-
-
-@kernel
-def poisson_gradients(label: Floats, margin: Floats, damping: float, gradient: Floats, hessian: Floats) -> None:
-    for row in range(len(label)):
-        mean = _exp(margin[row])
-        gradient[row] = mean - label[row]
-        hessian[row] = mean * damping
+            miss = p - (1.0 if label[row] == k else 0.0)
+            gradient[k, row] = miss
+            hessian[k, row] = abs(miss) if abs(miss) > _LEAST_HESSIAN else _LEAST_HESSIAN
 
 
 @kernel
 def tweedie_gradients(label: Floats, margin: Floats, power: float, gradient: Floats, hessian: Floats) -> None:
-    """A `power` of 2 is the gamma loss."""
+    """A `power` of 1 is the Poisson loss, and 2 the gamma. With XGBoost's hessian, no step exceeds 3 in size."""
     for row in range(len(label)):
         observed = label[row] * _exp((1.0 - power) * margin[row])
         expected = _exp((2.0 - power) * margin[row])
         gradient[row] = expected - observed
-        hessian[row] = (power - 1.0) * observed + (2.0 - power) * expected
+        hessian[row] = (power * observed + (3.0 - power) * expected) * (1 / 3)
 
 
 @kernel

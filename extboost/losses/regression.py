@@ -1,7 +1,5 @@
 """Squared error, and the losses with a log link: Poisson, Tweedie and gamma."""
 
-import math
-
 import numpy as np
 
 from extboost.errors import DataError
@@ -63,11 +61,5 @@ class Gamma(Tweedie):
 class Poisson(Tweedie):
     name = "count:poisson"
     default_metric = "poisson-deviance"
-    default_max_delta_step = 0.7
     own_options = ("max_delta_step",)
     power = 1.0
-
-    def gradients(self, targets: Targets, margins: np.ndarray, gradient: np.ndarray, hessian: np.ndarray) -> None:
-        step = self.options.max_delta_step
-        damping = math.exp(min(self.default_max_delta_step if step is None else step, 80))
-        pointwise.poisson_gradients(targets.label, margins[0], damping, gradient[0], hessian[0])

@@ -18,15 +18,15 @@ _SIGN = np.uint64(1 << 63)
 
 @kernel
 def _hyperbolic_gradients(
-    label: np.ndarray, margin: np.ndarray, slope: float, exact: bool, gradient: np.ndarray, hessian: np.ndarray
+    label: np.ndarray, margin: np.ndarray, slope: float, gradient: np.ndarray, hessian: np.ndarray
 ) -> None:
-    """The pseudo-Huber loss. The hessian is its second derivative if `exact`, otherwise the gradient's secant."""
+    """The pseudo-Huber loss. The hessian is the gradient's secant."""
     for row in range(len(label)):
         residual = margin[row] - label[row]
         scaled = residual / slope
         secant = 1.0 / math.sqrt(1.0 + scaled * scaled)
         gradient[row] = residual * secant
-        hessian[row] = secant * secant * secant if exact else secant
+        hessian[row] = secant
 
 
 def _digit_weights(prefixes: np.ndarray, shift: int, targets: Targets) -> np.ndarray:
@@ -60,11 +60,10 @@ class PseudoHuber(Objective):
     own_options = ("huber_slope",)
 
     def _fit_intercept(self, total: LabelTotal) -> np.ndarray:
-        # XGBoost takes a Newton step from 0, which overshoots without bound when the labels are far from 0.
         return label_quantiles(total, [0.5])
 
     def gradients(self, targets: Targets, margins: np.ndarray, gradient: np.ndarray, hessian: np.ndarray) -> None:
-        _hyperbolic_gradients(targets.label, margins[0], float(self.options.huber_slope), True, gradient[0], hessian[0])
+        _hyperbolic_gradients(targets.label, margins[0], float(self.options.huber_slope), gradient[0], hessian[0])
 
 
 class _Smoothed(Objective):
@@ -87,7 +86,7 @@ class AbsoluteError(_Smoothed):
     default_metric = "mae"
 
     def gradients(self, targets: Targets, margins: np.ndarray, gradient: np.ndarray, hessian: np.ndarray) -> None:
-        _hyperbolic_gradients(targets.label, margins[0], self.scales[0], False, gradient[0], hessian[0])
+        _hyperbolic_gradients(targets.label, margins[0], self.scales[0], gradient[0], hessian[0])
 
 
 class Quantile(_Smoothed):

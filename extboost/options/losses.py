@@ -19,7 +19,7 @@ class LossOptions(Options):
     scale_pos_weight: float = 1.0
     """Multiplies the weight of positive rows under the logistic loss."""
     max_delta_step: float | None = None
-    """Largest size of a leaf value before eta; 0 means no limit. Default: 0.7 for Poisson, otherwise 0."""
+    """Largest size of a leaf value before eta. Default, or 0: no limit."""
     num_class: int | None = None
     """The number of outputs of a custom objective. Otherwise the classes are counted from the label."""
     tweedie_variance_power: float = 1.5

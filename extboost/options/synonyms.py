@@ -76,7 +76,7 @@ _FIXED: dict[str, tuple[tuple[Any, ...], str]] = {
     "seed_per_iteration": ((False,), "Draws depend only on the seed, the round and the row or feature."),
     "feature_weights": ((), "Features are drawn with equal chances."),
     "feature_types": ((), "Text columns are categories, and categorical names any others."),
-    "max_cat_to_onehot": ((4,), "Categories are always ordered and split into two sets."),
+    "max_cat_to_onehot": ((4, 2**32 - 1), "Categories are always ordered and split into two sets."),
     "maximize": ((), "Each metric knows its direction; a function of yours has higher_is_better."),
     "missing": ((), "NaN is missing; na_values names more values that are, in the label too."),
     "rate_drop": ((0,), _NO_DROPOUT),

@@ -56,7 +56,7 @@ def gradients(objective, targets, margins):
 @pytest.mark.parametrize(("name", "label", "options"), SAME_INTERCEPT + OTHERS)
 @pytest.mark.parametrize("spread", [0, 1])
 def test_gradients_grow_the_trees_of_xgboost(task_for, name, label, options, spread):
-    xgboost = pytest.importorskip("xgboost", minversion="3.4")
+    xgboost = pytest.importorskip("xgboost", minversion="3.5")
     ranks = name.startswith("rank")
     objective = task_for(label, ["group"] * ranks, objective=name, **options).objective
     targets = Targets(label, None if ranks else WEIGHT, None, STARTS)
@@ -75,7 +75,7 @@ def test_gradients_grow_the_trees_of_xgboost(task_for, name, label, options, spr
 
 @pytest.mark.parametrize(("name", "label", "options"), SAME_INTERCEPT)
 def test_intercept_is_that_of_xgboost(task_for, name, label, options):
-    xgboost = pytest.importorskip("xgboost", minversion="3.4")
+    xgboost = pytest.importorskip("xgboost", minversion="3.5")
     booster = xgboost.train({"objective": name, **options}, xgboost.DMatrix(X, label, weight=WEIGHT), 1)
     expected = json.loads(json.loads(booster.save_config())["learner"]["learner_model_param"]["base_score"])
     objective = task_for(label, objective=name, **options).objective

@@ -178,7 +178,7 @@ def test_values_are_xgboosts(depth, classes):
     frame = pd.DataFrame(x).add_prefix("f").assign(word=pd.Categorical.from_codes(codes, words))
     task = {"objective": "multi:softprob", "num_class": classes} if classes > 1 else {}
     data = xgb.DMatrix(frame, np.digitize(y, [0, 2]) if task else y, enable_categorical=True)
-    booster = xgb.train({"max_depth": depth, "base_score": 0, "nthread": 1, **task}, data, 5)
+    booster = xgb.train({"max_depth": depth, "base_score": 0, "nthread": 1, "max_cat_to_onehot": 4, **task}, data, 5)
     entries = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
     trees = list(map(tree_from_xgboost, entries))
     assert any(tree.right_categories for tree in trees)
